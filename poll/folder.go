@@ -14,6 +14,10 @@ import (
 // writer went on after the file had been delivered.
 const ErrFileChanged saga.Code = filefeed.ErrChanged
 
+// ErrFileLost says that a server has given a file out for good, and that it was not
+// stored. Only its sender or the server's operator can offer it again.
+const ErrFileLost saga.Code = filefeed.ErrLost
+
 // Folder is a [Source] that delivers each finished file in a folder, oldest
 // first, with its name as its key. A file that arrives again is a new delivery,
 // even with the same name and content.
@@ -46,9 +50,17 @@ const ErrFileChanged saga.Code = filefeed.ErrChanged
 // # Servers that give a file out once
 //
 // If a server hides a file when it is opened, the bytes go to [Run.SaveOnlyCopy] before
-// they are handed over. The file is lost if the connection or the process fails before
-// that commit, or the run loses its lease. The run's error then names it, unless the
-// process has died. The bytes of a transfer that was cut are stored as a failed saga.
+// they are handed over. The bytes of a transfer that was cut are stored as a failed
+// saga, if the server still answers. The file is lost if the connection or the process
+// fails before that commit, the run is stopped or loses its lease, or the file proves
+// too large.
+//
+// Each run then delivers the other files and fails with [ErrFileLost], until a person
+// empties the cursor with [Control.SetCursor].
+//
+// To know of a loss after a crash, the poller saves a file's name before it opens it.
+// It spares itself that once the server has kept a file that was read, unless it has
+// ever hidden one.
 type Folder struct {
 	Dir string
 	// Pattern selects names as [path.Match] does, in any letter case.

@@ -4,6 +4,9 @@ package ftp
 import (
 	"context"
 	"errors"
+	"io"
+	"net/textproto"
+	"slices"
 
 	"github.com/waybill/waybill/endpoint/ftp"
 	"github.com/waybill/waybill/internal/ftpconn"
@@ -41,5 +44,26 @@ func (s Source) Poll(ctx context.Context, run *poll.Run) error {
 		return err
 	}
 	defer conn.Close()
-	return remotefolder.Poll(ctx, run, s.Folder, conn)
+	return remotefolder.Poll(ctx, run, s.Folder, folder{conn})
 }
+
+// A folder tells a file that was missing from one that went in a failed transfer.
+type folder struct{ *ftpconn.Conn }
+
+// Open gives [fs.ErrNotExist] only if the server did not begin to give the file out.
+// The connection gives it for any refusal after which the file is missing.
+func (f folder) Open(name string) (io.ReadCloser, error) {
+	file, err := f.Conn.Open(name)
+	reply, ok := errors.AsType[*textproto.Error](err)
+	if ok && slices.Contains([]int{noDataConnection, transferAborted, localError}, reply.Code) {
+		return nil, reply
+	}
+	return file, err
+}
+
+// The replies that say that a transfer has failed.
+const (
+	noDataConnection = 425
+	transferAborted  = 426
+	localError       = 451
+)

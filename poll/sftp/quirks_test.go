@@ -53,6 +53,7 @@ type mailbox struct {
 	sink    saga.Sink
 	got     []string
 	sinkErr error
+	limits  saga.Limits
 }
 
 func newMailbox(t *testing.T, quirks *sftptest.Quirks, folder poll.Folder) *mailbox {
@@ -70,7 +71,7 @@ func newMailbox(t *testing.T, quirks *sftptest.Quirks, folder poll.Folder) *mail
 // run makes a run in a new process, as it were.
 func (m *mailbox) run() error {
 	source := sftp.Source{Server: sftp.Server(m.server.Settings), Folder: m.folder}
-	p, err := poll.New(m.store, "partner", source, m.sink, &poll.Options{Logger: slog.New(slog.DiscardHandler)})
+	p, err := poll.New(m.store, "partner", source, m.sink, &poll.Options{Logger: slog.New(slog.DiscardHandler), Limits: m.limits})
 	require.NoError(m, err)
 	_, err = p.RunOnce(m.Context())
 	return err

@@ -174,9 +174,14 @@ func (s *scan) changedSinceMoved() []change {
 // holdChanged stores all of a moved file that has other content and has settled
 // again, for a person to decide on.
 func (s *scan) holdChanged(ctx context.Context, c change) error {
-	got, err := s.read(ctx, string(c.Target), c.now)
-	if got == nil {
+	writers, ok, err := s.isReady(ctx, string(c.Target), c.now)
+	if !ok {
 		s.problem(c.arrival, err)
+		return nil
+	}
+	got := s.read(string(c.Target), c.now, writers)
+	if !got.isWorthStoring() {
+		s.problem(c.arrival, got.err)
 		return nil
 	}
 	if whole := contentOf(got.body); whole != c.Stored {

@@ -23,6 +23,9 @@ import (
 // ErrChanged means that a file was written to after it had been delivered.
 const ErrChanged saga.Code = "the file changed after it was delivered"
 
+// ErrLost means that a server has given a file out, and it was not stored.
+const ErrLost saga.Code = "the document was lost before it was stored"
+
 const (
 	defaultSettle = 5 * time.Second
 	defaultGrace  = time.Hour
@@ -113,7 +116,9 @@ type Record struct {
 // A Scan is one pass over a folder.
 type Scan struct {
 	Settings
-	FS      FS
+	FS FS
+	// Remote is true for a server, which may hide a file once it is opened.
+	Remote  bool
 	Storage Storage
 	// Deliver returns once the record is durable.
 	Deliver func(context.Context, Record) error

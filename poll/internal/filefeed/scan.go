@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"mime"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/waybill/waybill/internal/document"
 	"github.com/waybill/waybill/saga"
 )
 
@@ -31,11 +28,15 @@ type scan struct {
 	Scan
 	began time.Time
 	state state
+	// cursor is saved with the state, and also by itself.
+	cursor cursor
 	// saved is the state as it is in the store.
 	saved []byte
 	// first is true if no scan has saved a state yet.
-	first    bool
-	problems []error
+	first bool
+	// lastStayed is true if the file that was opened last was still there afterwards.
+	lastStayed bool
+	problems   []error
 }
 
 // Run stores the finished files, oldest first. A file that cannot be read or
@@ -45,7 +46,9 @@ func (s Scan) Run(ctx context.Context) error {
 	if err := running.run(ctx); err != nil {
 		return err
 	}
-	return errors.Join(running.problems...)
+	// This comes last, so that a lost file holds up no other.
+	lost := running.reportLost(ctx)
+	return errors.Join(lost, errors.Join(running.problems...))
 }
 
 func (s *scan) run(ctx context.Context) error {
@@ -59,6 +62,7 @@ func (s *scan) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.findLost()
 	changed := s.changedSinceMoved()
 	if err := s.save(ctx); err != nil {
 		return err
@@ -132,10 +136,9 @@ func (s *scan) take(ctx context.Context, group []candidate) error {
 // store delivers a file if it is finished, and reports whether it is now to be
 // cleared away.
 func (s *scan) store(ctx context.Context, file candidate) (toClear bool, err error) {
-	got, err := s.read(ctx, s.path(file.arrival), file.Stamp)
+	got, err := s.readArrival(ctx, file.arrival)
 	if got == nil {
-		s.problem(file.arrival, err)
-		return false, nil
+		return false, err
 	}
 	if len(got.body) == 0 && s.Marker == "" {
 		s.Logger.WarnContext(ctx, "an empty file is left until it has content", "file", file.Name)
@@ -145,17 +148,24 @@ func (s *scan) store(ctx context.Context, file candidate) (toClear bool, err err
 	stored := contentOf(got.body)
 	// Without an id, this is the revision that a poller gives any record.
 	revision := file.ID + stored.Digest
-	if got.gone {
-		return false, s.storeOnlyCopy(ctx, file, &unsent{file.Name, revision, got.body, got.cut})
+	only := &unsent{file.Name, revision, got.body, got.cut}
+	switch {
+	case got.after == gone:
+		return false, s.storeOnlyCopy(ctx, file, only)
+	case file.Earlier.grewInto(got.body):
+		err = s.Deliver(ctx, s.heldRecord(file.arrival, file.Earlier, got.body))
+	case got.after == unseen && s.mayHide():
+		err = s.saveAndDeliver(ctx, only)
+	default:
+		err = s.Deliver(ctx, s.record(file.Name, revision, got.body))
 	}
-	record := s.record(file.Name, revision, got.body)
-	if file.Earlier.grewInto(got.body) {
-		record = s.heldRecord(file.arrival, file.Earlier, got.body)
-	}
-	if err := s.Deliver(ctx, record); err != nil {
+	if err != nil {
 		return false, err
 	}
 	if !s.clears() {
+		if s.Remote {
+			file.Delivered = file.Stamp
+		}
 		return false, nil
 	}
 	if file.Stored != stored {
@@ -166,45 +176,6 @@ func (s *scan) store(ctx context.Context, file candidate) (toClear bool, err err
 	marked := file.marker != nil && file.marker.files == 1
 	file.Finished = file.Finished || marked || got.writers == WritersNone
 	return true, nil
-}
-
-// storeOnlyCopy delivers a file that the server has hidden since it was read.
-// It goes into the state first, so that it outlives a shutdown or a failure.
-func (s *scan) storeOnlyCopy(ctx context.Context, file candidate, only *unsent) error {
-	s.state.Unsent = only
-	if s.clears() {
-		delete(s.state.Present, file.Name.escaped())
-	} else {
-		file.GoneAt = s.now()
-	}
-	if err := s.save(ctx); err != nil {
-		return fmt.Errorf("file %q was read but not stored, and the server no longer offers it; ask its sender for it again: %w", file.Name, err)
-	}
-	if err := s.deliverUnsent(ctx); err != nil {
-		return err
-	}
-	if s.clears() {
-		s.problem(file.arrival, s.clearMarker(file.marker))
-	}
-	return nil
-}
-
-func (s *scan) deliverUnsent(ctx context.Context) error {
-	file := s.state.Unsent
-	if file == nil {
-		return nil
-	}
-	record := s.record(file.Name, file.Revision, file.Body)
-	if file.Cut != "" {
-		record.Key += "/cut/" + file.Revision // so that it holds up no later file of the name
-		record.Hold = fmt.Errorf("%q may be incomplete (%s), and the server no longer offers it; "+
-			"retry this saga if it is whole, or else cancel it and ask the sender for the file again", file.Name, file.Cut)
-	}
-	if err := s.Deliver(ctx, record); err != nil {
-		return err
-	}
-	s.state.Unsent = nil
-	return nil
 }
 
 func (s *scan) record(name fileName, revision string, body []byte) Record {
@@ -225,66 +196,4 @@ func (s *scan) heldRecord(a *arrival, delivered content, body []byte) Record {
 	record.Hold = fmt.Errorf("%w: %q had %d bytes then, and this saga holds all %d; "+
 		"undo what the first delivery did, then retry this saga, or else cancel it", ErrChanged, a.Name, delivered.Length, len(body))
 	return record
-}
-
-// A reading is the whole content of a file.
-type reading struct {
-	body    []byte
-	stamp   stamp
-	writers Writers
-	// gone is true if the file could not be found once it had been read.
-	gone bool
-	// cut says why the body of a file that is gone may be only a part of it.
-	cut string
-}
-
-// read returns nil, with or without an error, unless the file still has the
-// stamp and is not being written.
-func (s *scan) read(ctx context.Context, name string, was stamp) (*reading, error) {
-	if ok, err := s.unchanged(name, was); !ok {
-		return nil, err
-	}
-	writers := writersOf(s.FS, name)
-	if writers == WritersSome {
-		s.Logger.WarnContext(ctx, "a file is left until its writer closes it", "file", path.Base(name))
-		return nil, nil
-	}
-	if was.Size > int64(s.Limits.MessageBytes) {
-		return nil, document.TooLarge(s.Limits)
-	}
-	body, err := s.readAll(name)
-	if err != nil && len(body) > 0 {
-		if _, lookErr := s.look(name); errors.Is(lookErr, fs.ErrNotExist) {
-			return &reading{body: body, stamp: was, gone: true, cut: err.Error()}, nil
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	got := &reading{body: body, stamp: was, writers: writers}
-	now, err := s.look(name)
-	switch {
-	case err != nil:
-		// Whatever the error, these bytes may be the only copy.
-		got.gone = errors.Is(err, fs.ErrNotExist)
-	case now == stamp{int64(len(body)), was.Time}:
-		got.stamp = now // some servers learn a file's size only by sending it
-	case now != was:
-		return nil, nil
-	}
-	return got, nil
-}
-
-// readAll reads to the end, whatever size the file is said to have.
-func (s *scan) readAll(name string) ([]byte, error) {
-	file, err := s.FS.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	body, err := io.ReadAll(io.LimitReader(file, int64(s.Limits.MessageBytes)+1))
-	if len(body) > s.Limits.MessageBytes {
-		return nil, document.TooLarge(s.Limits)
-	}
-	return body, err
 }

@@ -25,6 +25,12 @@ type state struct {
 	Moved []*arrival `json:"moved,omitempty"`
 	// Unsent is a file that the server gave out once and no longer has.
 	Unsent *unsent `json:"unsent,omitempty"`
+	// Habit is what the server was seen to do with a file that is read.
+	Habit habit `json:"habit,omitempty"`
+	// Opened holds the files that may have been given out, and are not stored.
+	Opened []opening `json:"opened,omitempty"`
+	// Lost holds those of them that have gone, until a person knows of it.
+	Lost []loss `json:"lost,omitempty"`
 }
 
 // An arrival is one appearance of a file under its name.
@@ -37,6 +43,9 @@ type arrival struct {
 	// Stored is what was delivered, at StoredAt.
 	Stored   content   `json:"stored,omitzero"`
 	StoredAt time.Time `json:"storedAt,omitzero"`
+	// Delivered is the stamp with which a file that stays on a server was last
+	// delivered.
+	Delivered stamp `json:"delivered,omitzero"`
 	// Earlier is what was delivered from this file before it changed.
 	Earlier content `json:"earlier,omitzero"`
 	// Finished is true if no writer can add to the file.
@@ -116,20 +125,31 @@ func (s *scan) load(ctx context.Context) error {
 		s.state.Present = map[string]*arrival{}
 	}
 	s.saved = data
+	s.loadCursor()
 	return nil
 }
 
-// save makes the state durable, if it has changed.
+// save makes the state and the cursor durable, if they have changed.
 func (s *scan) save(ctx context.Context) error {
+	if s.state.Unsent != nil {
+		return s.saveWith(ctx, s.Storage.SaveOnlyCopy)
+	}
+	return s.saveWith(ctx, s.Storage.Save)
+}
+
+func (s *scan) saveWith(ctx context.Context, save func(context.Context, string, []byte) error) error {
 	data, err := json.Marshal(s.state)
-	if err != nil || bytes.Equal(data, s.saved) {
+	if err != nil {
 		return err
 	}
-	save := s.Storage.Save
-	if s.state.Unsent != nil {
-		save = s.Storage.SaveOnlyCopy
+	if bytes.Equal(data, s.saved) {
+		return s.saveCursor(ctx)
 	}
-	if err := save(ctx, s.Storage.Cursor(), data); err != nil {
+	cursor, err := s.cursorText()
+	if err != nil {
+		return err
+	}
+	if err := save(ctx, cursor, data); err != nil {
 		return err
 	}
 	s.saved = data

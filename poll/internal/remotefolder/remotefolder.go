@@ -27,6 +27,7 @@ func Poll(ctx context.Context, run *poll.Run, folder poll.Folder, server filefee
 	return filefeed.Scan{
 		Settings: settings(folder),
 		FS:       server,
+		Remote:   true,
 		Storage:  run,
 		Deliver:  deliver,
 		Started:  run.Started,

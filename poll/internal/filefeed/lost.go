@@ -1,0 +1,58 @@
+package filefeed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+)
+
+// A loss is a file that has gone from its server since it was opened, and is not stored.
+type loss struct {
+	opening
+	Why string `json:"why"`
+	// Reported is true if the cursor counts it.
+	Reported bool `json:"reported,omitempty"`
+}
+
+func (l loss) err() error {
+	listed := time.Unix(0, l.Stamp.Time).UTC().Format(time.RFC3339)
+	return fmt.Errorf("%w: the server no longer offers %q, listed with %d bytes and the time %s (%s); "+
+		"ask the sender or the server's operator for it again", ErrLost, l.Name, l.Stamp.Size, listed, l.Why)
+}
+
+// findLost looks for the files that earlier scans have opened and not stored.
+func (s *scan) findLost() {
+	s.state.Opened = slices.DeleteFunc(s.state.Opened, func(o opening) bool {
+		now, err := s.look(path.Join(s.Dir, string(o.Name)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			s.problem(&arrival{Name: o.Name}, err)
+			return false
+		}
+		// Under another stamp, the name may be that of a later file.
+		if err != nil || now != o.Stamp {
+			s.state.Lost = append(s.state.Lost, loss{opening: o, Why: "a run was cut short while it fetched it"})
+		}
+		return true
+	})
+}
+
+// reportLost returns the error with which runs fail until a person knows of the losses.
+func (s *scan) reportLost(ctx context.Context) error {
+	if len(s.state.Lost) == 0 {
+		return nil
+	}
+	// A person must not dismiss a loss that no error has named.
+	named := s.state.Lost[:min(len(s.state.Lost), maxProblems)]
+	var errs []error
+	for i := range named {
+		named[i].Reported = true
+		errs = append(errs, named[i].err())
+	}
+	errs = append(errs, errors.New("once you have asked, set the poller's cursor to nothing"))
+	s.cursor.Lost = len(named)
+	return errors.Join(append(errs, s.save(ctx))...)
+}
