@@ -68,7 +68,7 @@ func (r *Run) submitThenSave(ctx context.Context, subs []saga.Submission, save s
 		}
 	}
 	// The sink has the page. A shutdown at this moment must not make it a repeat.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.p.opts.Lease)
+	ctx, cancel := outlast(ctx, r.p.opts.Lease)
 	defer cancel()
 	_, err = save.Commit(ctx, change)
 	return receipts, repeats, err

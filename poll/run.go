@@ -72,11 +72,35 @@ type filteredPage struct {
 }
 
 func (r *Run) deliverFiltered(ctx context.Context, page filteredPage) error {
+	page.writes = slices.Concat(page.writes, r.noteWrites(page.Notes))
+	if page.Written > 0 && len(page.Records) == 0 {
+		// The records are in place. A shutdown at this moment must not make them repeats.
+		var cancel context.CancelFunc
+		ctx, cancel = outlast(ctx, r.p.opts.Lease)
+		defer cancel()
+	}
 	progress, err := r.deliver(ctx, page)
 	if err == nil && r.p.opts.OnProgress != nil {
 		r.p.opts.OnProgress(progress)
 	}
 	return err
+}
+
+// outlast returns a context that ends grace after ctx does. A deadline from now
+// would cut the commit of a large page short in every run.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(grace):
+			cancel()
+		case <-longer.Done():
+		}
+	})
+	return longer, func() {
+		stop()
+		cancel()
+	}
 }
 
 func (r *Run) deliver(ctx context.Context, page filteredPage) (Progress, error) {

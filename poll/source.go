@@ -29,8 +29,11 @@ type Page struct {
 	// so it must hold no secret. Empty leaves the cursor as it is.
 	Cursor string
 	// Written counts records that the source has put in place itself, such as
-	// rows of a table. They only add to the progress.
+	// rows of a table. They add to the progress, and a page that has only such
+	// records is saved even if the run's context has just ended.
 	Written int
+	// Notes are saved together with the cursor.
+	Notes []Note
 	// Detail says where the run is, for people.
 	Detail string
 }

@@ -13,6 +13,8 @@ import (
 
 // A cursor holds how far each set has been read, and the listing under way.
 type cursor struct {
+	// Format is zero for the first two.
+	Format int `json:"format,omitempty"`
 	// From is the start that a person gave, for sets that have no mark.
 	From  time.Time       `json:"from,omitzero"`
 	Marks map[string]mark `json:"sets,omitempty"`
@@ -27,8 +29,7 @@ type mark struct {
 	Since time.Time `json:"since,omitzero"`
 	Link  string    `json:"link,omitempty"`
 
-	// Earliest bounds the look back from Since. What lies before it was never
-	// wanted, or could not be told from a repeat.
+	// Earliest bounds the look back from Since. What lies before it was never wanted.
 	Earliest time.Time `json:"earliest,omitzero"`
 	// Moved is when Since last moved, and Whole when a listing last took no
 	// account of it. Both are by the store's clock.
@@ -37,8 +38,8 @@ type mark struct {
 	// Settled says that a listing began a whole look back after Moved, so every
 	// change with a stamp before Since has been read.
 	Settled bool `json:"settled,omitempty"`
-	// Recent has the rows that the look back may bring again.
-	Recent recentRows `json:"recent,omitempty"`
+	// Earlier is set until every row that an earlier release gave has a note.
+	Earlier *earlierRows `json:"earlier,omitempty"`
 }
 
 // A position is a listing under way.
@@ -56,8 +57,9 @@ type position struct {
 	// Whole says that the listing takes no account of the mark.
 	Whole bool `json:"whole,omitempty"`
 	// Started is by the store's clock.
-	Started time.Time  `json:"started,omitzero"`
-	Recent  recentRows `json:"recent,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// Earlier is set if an earlier release began the listing.
+	Earlier *earlierRows `json:"earlier,omitempty"`
 
 	// Began is by the service's clock, and Newest is the latest stamp read.
 	Began  time.Time `json:"began,omitzero"`
@@ -82,17 +84,25 @@ func (c cursor) String() string {
 
 func (j *job) readCursor() (err error) {
 	if text := j.run.Cursor(); strings.HasPrefix(text, "{") {
-		err = json.Unmarshal([]byte(text), &j.cursor)
+		err = j.decodeCursor(text)
 	} else if text != "" {
 		j.cursor.From, err = datevar.Parse(text)
 	}
 	if err != nil {
 		return fmt.Errorf("read the cursor: %w", err)
 	}
+	j.cursor.Format = notesFormat
+	return nil
+}
+
+func (j *job) decodeCursor(text string) error {
+	if err := json.Unmarshal([]byte(text), &j.cursor); err != nil {
+		return err
+	}
 	if j.cursor.At.Source != j.digest() {
 		j.cursor.At = position{}
 	}
-	return nil
+	return j.upgradeCursor(text)
 }
 
 // digest is stored, so the same settings must always give the same one.
@@ -118,10 +128,6 @@ func (j *job) mark(s *shape) mark {
 	m, ok := j.cursor.Marks[s.Name]
 	if scope := j.scope(s); !ok || m.Scope != scope {
 		return mark{Scope: scope, Since: j.cursor.From, Earliest: j.cursor.From}
-	}
-	// A mark of the first format does not say which rows the destination has.
-	if m.Moved.IsZero() && !j.repeatsAreHarmless() {
-		m.Earliest = m.Since
 	}
 	return m
 }

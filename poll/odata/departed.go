@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/waybill/waybill/internal/document"
-	"github.com/waybill/waybill/poll"
 	"github.com/waybill/waybill/poll/internal/fetch"
 )
 
@@ -204,8 +203,5 @@ func (l *listing) refreshBatch(ctx context.Context, keys *shape, rows []Row) err
 		}
 		current = append(current, row)
 	}
-	if _, err := l.To.Write(ctx, l.table, current); err != nil {
-		return err
-	}
-	return l.run.Deliver(ctx, poll.Page{Written: len(current), Detail: l.Name})
+	return l.giveAndSave(ctx, current)
 }

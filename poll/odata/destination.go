@@ -6,8 +6,9 @@ import (
 	"iter"
 )
 
-// A Destination takes the rows that a [Source] reads. It may get a row again
-// after a crash or a burst of changes, or an older one after a newer. If it has a method
+// A Destination takes the rows that a [Source] reads. In [Delta] it gets only those
+// that are new or differ from what it was last given. It may get a row again after a
+// crash or a failed Write, or an older one after a newer. If it has a method
 // Validate() error, the source's Validate calls it.
 type Destination interface {
 	// Write applies rows in order, and returns how many of them are durable:
@@ -23,7 +24,8 @@ func (f DestinationFunc) Write(ctx context.Context, table Table, rows []Row) (in
 	return f(ctx, table, rows)
 }
 
-// A Lister is a [Destination] that can say what it has, as [Delete] needs.
+// A Lister is a [Destination] that can say what it has, as [Delete] needs. A whole
+// listing gives it the rows that it lacks, even if it was given them before.
 type Lister interface {
 	Destination
 	// Rows yields the rows that have the table's constants, with values for the

@@ -25,8 +25,14 @@
 // has shifted to a page that was already read.
 //
 // The poller's sink gets no entity that is unchanged, and SQL writes the same values
-// again. Another destination is spared the newest 500 rows of each set, and gets the
-// rest of the look-back again.
+// again. For another destination the store keeps a digest of each row, which is saved
+// with the cursor. Every mode keeps the digests up to date, and only Delta leaves rows
+// out by them. They ignore annotations whose names end in Link or Url. A reset forgets
+// them, so reset a poller that gets another destination.
+//
+// A cursor from a release without digests starts with a whole listing, unless FullEvery
+// is negative. That delivers the rows which the earlier release would have read next.
+// It takes those with an older stamp or none as delivered, and logs a warning.
 //
 // An entity that leaves the filter is read by its key and imported. A delta link
 // reports such entities. Without one, this takes a [Lister]. Each run then also lists
@@ -50,7 +56,8 @@
 // an entity which was put right gets through.
 //
 // Beside the page, a run holds eight bytes for each key: for the first million of a
-// listing, and for all in Delete.
+// listing, and for all in Delete. A whole listing also holds a hash of each key that a
+// Lister of the host's has.
 //
 // # SQL types
 //

@@ -71,9 +71,10 @@ func (j *job) importLast(ctx context.Context) error {
 	j.cursor.At.Changes = head.Changes
 	out := poll.Page{Detail: l.Name}
 	if _, err := l.write(ctx, p.entities, &out); err != nil {
-		return fmt.Errorf("%s: %w", l.Name, err)
+		out.Records = nil // the sink gets all of a page or none
+		return errors.Join(fmt.Errorf("%s: %w", l.Name, err), l.deliver(ctx, out))
 	}
-	return j.run.Deliver(ctx, out)
+	return l.deliver(ctx, out)
 }
 
 // importHeld imports what is above the high-water mark, and reports whether
@@ -99,7 +100,7 @@ func (l *listing) importPage(ctx context.Context, p page) error {
 	if err == nil {
 		l.advance(ctx, p)
 		out.Cursor = l.cursor.String()
-		if err = l.run.Deliver(ctx, out); err != nil {
+		if err = l.deliver(ctx, out); err != nil {
 			l.cursor.At = before
 		}
 		return err
@@ -115,7 +116,7 @@ func (l *listing) importPage(ctx context.Context, p page) error {
 	}
 	err = fmt.Errorf("import entity %d of %d in the page: %w", held.Done+1, len(p.entities), err)
 	out.Cursor = l.cursor.String()
-	return errors.Join(err, l.run.Deliver(ctx, out))
+	return errors.Join(err, l.deliver(ctx, out))
 }
 
 // write gives entities to the destination or else adds them to out. It returns
@@ -126,7 +127,7 @@ func (l *listing) write(ctx context.Context, entities []json.RawMessage, out *po
 		n, err := l.writeBatch(ctx, batch, out)
 		for _, e := range batch[:n] {
 			if !e.skip {
-				l.note(e.row)
+				l.observe(e.row)
 			}
 		}
 		done += n
@@ -137,24 +138,17 @@ func (l *listing) write(ctx context.Context, entities []json.RawMessage, out *po
 	return done, nil
 }
 
-// An entry is one element of a page.
-type entry struct {
-	row Row
-	// skip is for what is not imported at all, and repeat for a row that the
-	// destination has already.
-	skip, repeat bool
-}
-
 // readBatch reads the first entities, up to one that cannot be read.
 func (l *listing) readBatch(entities []json.RawMessage) ([]entry, error) {
 	var batch []entry
+	earlier := l.earlier()
 	for _, entity := range entities[:min(len(entities), batchRows)] {
 		row, skip, err := l.row(entity, l.cursor.At.Changes, l.run.Limits)
 		if err != nil {
 			return batch, err
 		}
 		skip = skip || row.Removed && !l.passesOn(row)
-		batch = append(batch, entry{row: row, skip: skip, repeat: !skip && l.isRepeat(row)})
+		batch = append(batch, entry{row: row, skip: skip, givenEarlier: earlier.includes(l.shape, row)})
 	}
 	return batch, nil
 }
@@ -168,26 +162,13 @@ func (l *listing) passesOn(removal Row) bool {
 
 // writeBatch returns how many entries are dealt with.
 func (l *listing) writeBatch(ctx context.Context, batch []entry, out *poll.Page) (int, error) {
-	var rows []Row
-	var places []int // of each row in batch
-	for i, e := range batch {
-		if !e.skip && !e.repeat {
-			rows = append(rows, e.row)
-			places = append(places, i)
+	if l.To != nil {
+		return l.give(ctx, batch, out)
+	}
+	for _, e := range batch {
+		if !e.skip {
+			out.Records = append(out.Records, l.record(e.row))
 		}
 	}
-	if l.To == nil {
-		for _, row := range rows {
-			out.Records = append(out.Records, l.record(row))
-		}
-		return len(batch), nil
-	}
-	n, err := l.To.Write(ctx, l.table, rows)
-	if err == nil || n >= len(rows) {
-		out.Written += len(rows)
-		return len(batch), err
-	}
-	n = max(n, 0)
-	out.Written += n
-	return places[n], err
+	return len(batch), nil
 }

@@ -23,13 +23,16 @@ const mostKeys = 1 << 20
 type listing struct {
 	*job
 	*shape
-	scopeDigest string
-	seed        maphash.Seed
-	keys        []uint64
+	seed maphash.Seed
+	keys []uint64
+	// notes has those of the page under way, by their keys.
+	notes map[string]*pageNote
+	// present has a hash of each key that the destination has, if it was asked.
+	present map[uint64]bool
 }
 
 func (j *job) listing(s *shape) *listing {
-	return &listing{job: j, shape: s, scopeDigest: j.scope(s), seed: maphash.MakeSeed()}
+	return &listing{job: j, shape: s, seed: maphash.MakeSeed(), notes: map[string]*pageNote{}}
 }
 
 // firstURL returns the request for the entities that match filter.
@@ -157,11 +160,10 @@ func (j *job) list(ctx context.Context, s *shape) error {
 	return nil
 }
 
-// note keeps what the mark depends on.
-func (l *listing) note(row Row) {
+// observe keeps what the mark depends on.
+func (l *listing) observe(row Row) {
 	at := &l.cursor.At
 	at.Read++
-	l.remember(row)
 	if l.modified < 0 || at.Changes {
 		return
 	}
@@ -190,16 +192,17 @@ func (l *listing) advance(ctx context.Context, p page) {
 		return
 	}
 	m := l.mark(l.shape)
-	switch reason := l.signOfShift(); {
+	reason := l.signOfShift()
+	switch {
 	case p.delta != "" && l.Modified == "" && !l.calculated:
 		m.Link, m.Since = p.delta, time.Time{}
 	case at.Changes: // without a new link, the old one still gives every change
 	case reason != "":
 		l.run.Logger.WarnContext(ctx, "entities moved between pages, so the next run reads them again", "set", l.Name, "sign", reason)
-		m.Recent = at.Recent.newest(time.Time{})
 	case l.modified >= 0:
 		l.moveSince(&m)
 	}
+	l.settleEarlier(ctx, &m, reason == "")
 	l.setMark(l.shape, m)
 }
 

@@ -2,11 +2,8 @@ package odata
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/waybill/waybill/poll/internal/datevar"
 	"github.com/waybill/waybill/poll/internal/fetch"
 )
 
@@ -14,11 +11,7 @@ import (
 // A look back finds those that commit late, and a whole listing now and then finds
 // the rest.
 
-const (
-	defaultFullEvery = 24 * time.Hour
-	// mostRecent bounds what the cursor keeps of one set's recent rows.
-	mostRecent = 500
-)
+const defaultFullEvery = 24 * time.Hour
 
 // since returns the stamp from which a delta reads. It is zero for everything.
 func (j *job) since(m mark) time.Time {
@@ -34,23 +27,16 @@ func (j *job) since(m mark) time.Time {
 	return m.Since.Add(-lookBack)
 }
 
-// repeatsAreHarmless reports whether an entity that is read again has no effect
-// unless it has changed. The poller sees to that for its sink.
-func (j *job) repeatsAreHarmless() bool {
-	switch j.To.(type) {
-	case nil, SQL, *SQL:
-		return true
-	}
-	return false
-}
-
 // wholeIsDue reports whether a delta must read the entities whose stamps are old too.
 func (j *job) wholeIsDue(s *shape, m mark) bool {
-	every := j.FullEvery
-	if every == 0 && j.repeatsAreHarmless() {
-		every = defaultFullEvery
+	if s.calculated {
+		return true
 	}
-	return s.calculated || every > 0 && !m.Whole.IsZero() && j.run.Started.Sub(m.Whole) >= every
+	every := cmp.Or(j.FullEvery, defaultFullEvery)
+	if every < 0 {
+		return false
+	}
+	return m.Earlier.coversOldStamps() || !m.Whole.IsZero() && j.run.Started.Sub(m.Whole) >= every
 }
 
 // moveSince moves m to the end of a listing by stamp.
@@ -75,72 +61,7 @@ func (l *listing) moveSince(m *mark) {
 	case !at.Started.IsZero() && at.Started.Sub(m.Moved) >= fetch.DefaultLookBack:
 		m.Settled = true
 	}
-	if at.Started.IsZero() && !l.repeatsAreHarmless() {
-		m.Earliest = m.Since // a listing of the first format did not note its rows
-	}
 	if at.Whole || m.Whole.IsZero() {
 		m.Whole = l.run.Started
 	}
-	m.Recent = at.Recent.newest(m.Since.Add(-cmp.Or(max(l.LookBack, 0), fetch.DefaultLookBack)))
-}
-
-// recentRows has the rows that a destination was last given, by a digest of their keys.
-type recentRows map[string]recentRow
-
-type recentRow struct {
-	Digest string `json:"d"`
-	// Stamp is in seconds since 1970.
-	Stamp int64 `json:"t"`
-}
-
-// newest returns the latest rows from a stamp on, up to mostRecent.
-func (r recentRows) newest(from time.Time) recentRows {
-	keys := slices.SortedFunc(maps.Keys(r), func(a, b string) int { return cmp.Compare(r[b].Stamp, r[a].Stamp) })
-	kept := recentRows{}
-	for _, key := range keys[:min(len(keys), mostRecent)] {
-		if r[key].Stamp >= from.Unix() {
-			kept[key] = r[key]
-		}
-	}
-	return kept
-}
-
-// recent returns how a row is remembered. ok is false if it is not.
-func (l *listing) recent(row Row) (key string, r recentRow, ok bool) {
-	if l.repeatsAreHarmless() || l.modified < 0 || l.cursor.At.Changes || l.RunLastRequest {
-		return "", r, false
-	}
-	stamp, err := datevar.Parse(text(row.Values[l.modified]))
-	if err != nil {
-		return "", r, false
-	}
-	const digits = 16
-	content := fetch.Digest(string(object(l.table.members(row))))
-	return fetch.Digest(l.identity(row))[:digits], recentRow{Digest: content[:digits], Stamp: stamp.Unix()}, true
-}
-
-// isRepeat reports whether the look back has brought a row that the destination has.
-func (l *listing) isRepeat(row Row) bool {
-	key, r, ok := l.recent(row)
-	if !ok || l.Mode != Delta {
-		return false
-	}
-	last, listed := l.cursor.At.Recent[key]
-	if !listed {
-		last = l.cursor.Marks[l.Name].Recent[key]
-	}
-	return last == r && l.cursor.Marks[l.Name].Scope == l.scopeDigest
-}
-
-// remember notes that the destination has a row.
-func (l *listing) remember(row Row) {
-	key, r, ok := l.recent(row)
-	if !ok {
-		return
-	}
-	at := &l.cursor.At
-	if at.Recent == nil || len(at.Recent) >= 2*mostRecent {
-		at.Recent = at.Recent.newest(time.Time{})
-	}
-	at.Recent[key] = r
 }

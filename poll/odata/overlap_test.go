@@ -202,34 +202,3 @@ func TestLinksThatSayHTTPBehindAProxy(t *testing.T) {
 	assert.Equal(t, []string{"A", "B"}, e.sync(source))
 	assert.Equal(t, []string{"C"}, e.sync(source))
 }
-
-// The files were written by the first release. It read C001 and C002 and, if it
-// did not finish, its destination took only the first.
-func TestCursorsAndKeysOfTheFirstFormat(t *testing.T) {
-	restored := func(file string) (*erp, odata.Source) {
-		e := newERP(t, customers(3))
-		polltest.Restore(t, e.store, "testdata/format1/"+file+".json")
-		return e, odata.Source{Client: polltest.Client(e), URL: polltest.Origin + "/svc/Customers", Mappings: map[string]odata.Mapping{
-			"Customers": {Table: "clients", Columns: map[string]string{"number": "number"}},
-		}}
-	}
-	e, source := restored("finished")
-	assert.Equal(t, []string{"C003"}, e.sync(source))
-	assert.Contains(t, e.requests[0], "ge 2024-01-01T08:50:01Z")
-
-	e, source = restored("finished")
-	to := &picky{}
-	source.To = to
-	for range 2 {
-		e.sync(source)
-	}
-	assert.Equal(t, []string{"C002", "C003"}, to.got, "only the row at the mark comes again, as it did in every run")
-
-	e, source = restored("unfinished")
-	to = &picky{}
-	source.To = to
-	e.sync(source)
-	assert.Zero(t, e.calls)
-	e.sync(source)
-	assert.Equal(t, []string{"C002", "C003"}, to.got)
-}

@@ -84,12 +84,9 @@ func (j *job) prune(ctx context.Context, s *shape) error {
 		if len(gone) == 0 {
 			return nil
 		}
-		if _, err := j.To.Write(ctx, p.keys.table, gone); err != nil {
-			return err
-		}
-		page := poll.Page{Written: len(gone), Detail: s.Name}
+		batch := gone
 		gone = nil
-		return j.run.Deliver(ctx, page)
+		return j.listing(p.keys).giveAndSave(ctx, batch)
 	}
 	err = p.eachCovered(ctx, func(row Row, listed bool) (more bool, err error) {
 		if listed {

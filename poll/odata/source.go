@@ -68,9 +68,8 @@ type Source struct {
 	// The default is 10 minutes, and a negative time is none.
 	LookBack time.Duration
 	// FullEvery is how often a delta by the modified field reads every entity, for
-	// the changes that moved no stamp. The default is 24 hours if To is nil or
-	// [SQL], where an unchanged entity has no effect, and otherwise never. A
-	// negative time is never.
+	// the changes that moved no stamp. The default is 24 hours, and a negative time
+	// is never.
 	FullEvery time.Duration
 	// DeleteRemoved gives To the deletions that a delta link reports.
 	DeleteRemoved bool

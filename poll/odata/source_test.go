@@ -142,7 +142,7 @@ func TestAReplyThatKeepsFailingIsFetchedAgain(t *testing.T) {
 			require.Error(t, e.try(odata.Source{To: to}))
 		}
 		e.sync(odata.Source{To: to})
-		assert.Equal(t, []string{"C001", "C001", "mended"}, to.got)
+		assert.Equal(t, []string{"C001", "mended"}, to.got)
 	}
 }
 

@@ -1,0 +1,119 @@
+package odata
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/waybill/waybill/internal/document"
+	"github.com/waybill/waybill/poll"
+	"github.com/waybill/waybill/poll/internal/fetch"
+)
+
+// This file keeps a note in the store for each row: a digest of what the destination
+// was last given. Keys and digests are stored, so a row must always give the same ones.
+
+const (
+	noteRemoved = "removed"
+	// noteUnknown equals no digest, so whatever comes next for the row is news.
+	noteUnknown = "unknown"
+)
+
+// A pageNote is the note of a row in the page under way.
+type pageNote struct {
+	poll.Note
+	// stored is the text that the store has.
+	stored string
+}
+
+// keepsNotes reports whether the source must tell repeats itself. The poller does
+// that for its sink, and to SQL a repeat makes no difference.
+func (j *job) keepsNotes() bool {
+	switch j.To.(type) {
+	case nil, SQL, *SQL:
+		return false
+	}
+	return true
+}
+
+// noteKey is the same for a shape that is narrowed to its key.
+func (s *shape) noteKey(row Row) string {
+	key := strconv.Quote(s.table.Name)
+	for _, column := range s.table.Columns {
+		if column.Constant != "" {
+			key += strconv.Quote(column.Constant)
+		}
+	}
+	return key + s.identity(row)
+}
+
+// loadNote returns a row's note. A change to it is saved with the page.
+func (l *listing) loadNote(ctx context.Context, row Row) (*pageNote, error) {
+	key := l.noteKey(row)
+	if l.notes[key] == nil {
+		note, err := l.run.Note(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		l.notes[key] = &pageNote{Note: note, stored: note.Text}
+	}
+	return l.notes[key], nil
+}
+
+// doubt notes that the destination may or may not have taken rows.
+func (l *listing) doubt(rows []Row) {
+	for _, row := range rows {
+		if note := l.notes[l.noteKey(row)]; note != nil {
+			note.Text = noteUnknown
+		}
+	}
+}
+
+// deliver ends a page, and saves the notes that have changed with it.
+func (l *listing) deliver(ctx context.Context, out poll.Page) error {
+	for _, note := range l.notes {
+		if note.Text != note.stored {
+			out.Notes = append(out.Notes, note.Note)
+		}
+	}
+	clear(l.notes)
+	return l.run.Deliver(ctx, out)
+}
+
+// rowDigest is the same for two rows of an entity that have the same effect.
+func (l *listing) rowDigest(row Row) string {
+	if row.Removed {
+		return noteRemoved
+	}
+	members := l.table.members(row)
+	keepsOthers := row.Partial && len(members) < len(row.Values)
+	for i, m := range members {
+		members[i].value = l.withoutLinks(m.value)
+	}
+	return fetch.Digest(string(object(members)), strconv.FormatBool(keepsOthers))
+}
+
+// withoutLinks returns what a digest covers of a value: all but the link annotations
+// in it. A service may sign those, so that they differ in each reply.
+func (l *listing) withoutLinks(value json.RawMessage) json.RawMessage {
+	if value[0] != '{' && value[0] != '[' || !bytes.ContainsRune(value, '@') {
+		return value
+	}
+	parsed, _ := document.ParseJSON(value, l.run.Limits) // its entity was parsed
+	var kept []member
+	for _, child := range parsed.Children {
+		if !isLinkAnnotation(child.Key) {
+			kept = append(kept, member{child.Key, l.withoutLinks(child.Bytes())})
+		}
+	}
+	return object(kept)
+}
+
+// isLinkAnnotation matches names such as photo@odata.mediaReadLink and
+// @microsoft.graph.downloadUrl.
+func isLinkAnnotation(name string) bool {
+	_, term, _ := strings.Cut(name, "@")
+	return strings.HasSuffix(term, "Link") || strings.HasSuffix(term, "Url")
+}
