@@ -171,6 +171,11 @@ func BuiltinCatalogue() Catalogue {
 			"The document is past one of the engine's limits.", "The document is too large or takes too long.",
 			list{"It is unusually large or deeply nested.", "A map does not finish."}, list{"Raise the limit that the error names, and retry."},
 		},
+		saga.ErrLost: {
+			"A server that gives a file out only once has done so, and the file was not stored.", "A file was lost while we fetched it. The error gives its name, size and time.",
+			list{"The connection or the process ended during the transfer.", "The file is larger than the limit."},
+			list{"Ask the sender or the server's operator for the file again, and cancel this one.", "If you get the file in another way, correct this one with it."},
+		},
 		saga.ErrInDoubt: {
 			"A call may or may not have had its effect.", "We cannot tell whether the receiver got this document.",
 			list{"The connection or the process ended during the delivery."},

@@ -16,7 +16,7 @@ const ErrFileChanged saga.Code = filefeed.ErrChanged
 
 // ErrFileLost says that a server has given a file out for good, and that it was not
 // stored. Only its sender or the server's operator can offer it again.
-const ErrFileLost saga.Code = filefeed.ErrLost
+const ErrFileLost saga.Code = saga.ErrLost
 
 // Folder is a [Source] that delivers each finished file in a folder, oldest
 // first, with its name as its key. A file that arrives again is a new delivery,
@@ -55,8 +55,10 @@ const ErrFileLost saga.Code = filefeed.ErrLost
 // fails before that commit, the run is stopped or loses its lease, or the file proves
 // too large.
 //
-// Each run then delivers the other files and fails with [ErrFileLost], until a person
-// empties the cursor with [Control.SetCursor].
+// A saga that has failed with [ErrFileLost] then names the file. It can only be corrected
+// or cancelled. If the sink is no engine, or no entry takes an empty message, each run
+// delivers the other files and fails with that error, until a person empties the cursor
+// with [Control.SetCursor].
 //
 // To know of a loss after a crash, the poller saves a file's name before it opens it.
 // It spares itself that once the server has kept a file that was read, unless it has

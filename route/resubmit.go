@@ -34,6 +34,9 @@ func (e *Engine) resubmit(ctx context.Context, id string, r Repair) (saga.Receip
 	if err != nil {
 		return saga.Receipt{}, err
 	}
+	if state.IsLost() {
+		return saga.Receipt{}, fmt.Errorf("%w: %w", ErrCannotRepair, history.ErrNoBytes)
+	}
 	if state.IsContainer() && state.Steps[record.Entry].Settled() {
 		return saga.Receipt{}, fmt.Errorf("%w: the saga is a container whose documents have sagas of their own; resubmit those", ErrCannotRepair)
 	}

@@ -32,6 +32,9 @@ const (
 	ErrCrashLoop Code = "crash loop"
 	// ErrRouteChanged means that the saga's route lacks an endpoint that it needs.
 	ErrRouteChanged Code = "route changed"
+	// ErrLost is the [Submission].Hold of a document whose bytes are gone. Its saga has
+	// nothing to run, so it can only be corrected or cancelled.
+	ErrLost Code = "the document was lost before it was stored"
 )
 
 // The marks that steer retries. Each wraps an error and keeps its text.

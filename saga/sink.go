@@ -48,6 +48,7 @@ type Submission struct {
 	KeepRefused bool
 	// Hold is a reason why a person must decide on the message. An engine
 	// stores it as a saga that has failed with this error, and a retry runs it.
+	// [ErrLost] is the exception.
 	Hold error
 	// ID is the saga's id, for a caller that must know it beforehand. It must
 	// never have been used. Leave it empty otherwise.

@@ -55,6 +55,9 @@ func (s *subject) offersForSaga(name string) bool {
 	case correct:
 		return s.Correctable && s.holdsDocument() && !s.editCorrectsAny()
 	case resubmit:
+		if s.failedAs(saga.ErrLost) {
+			return false
+		}
 		return s.stage != itinerary.StageBatch && s.stage != itinerary.StageResend && s.resubmission == "" && !s.takenApart
 	case cancel:
 		return !s.State.Finished()

@@ -23,9 +23,6 @@ import (
 // ErrChanged means that a file was written to after it had been delivered.
 const ErrChanged saga.Code = "the file changed after it was delivered"
 
-// ErrLost means that a server has given a file out, and it was not stored.
-const ErrLost saga.Code = "the document was lost before it was stored"
-
 const (
 	defaultSettle = 5 * time.Second
 	defaultGrace  = time.Hour
@@ -122,6 +119,8 @@ type Scan struct {
 	Storage Storage
 	// Deliver returns once the record is durable.
 	Deliver func(context.Context, Record) error
+	// CanHold is true if a record with a Hold is sure to wait for a person.
+	CanHold bool
 
 	// These are the poll.Run's.
 	Started  time.Time

@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"time"
+
+	"github.com/waybill/waybill/saga"
 )
 
 // A loss is a file that has gone from its server since it was opened, and is not stored.
@@ -21,7 +23,7 @@ type loss struct {
 func (l loss) err() error {
 	listed := time.Unix(0, l.Stamp.Time).UTC().Format(time.RFC3339)
 	return fmt.Errorf("%w: the server no longer offers %q, listed with %d bytes and the time %s (%s); "+
-		"ask the sender or the server's operator for it again", ErrLost, l.Name, l.Stamp.Size, listed, l.Why)
+		"ask the sender or the server's operator for it again", saga.ErrLost, l.Name, l.Stamp.Size, listed, l.Why)
 }
 
 // findLost looks for the files that earlier scans have opened and not stored.
@@ -40,7 +42,8 @@ func (s *scan) findLost() {
 	})
 }
 
-// reportLost returns the error with which runs fail until a person knows of the losses.
+// reportLost makes a failed saga of each loss. Where it cannot, it returns the error
+// with which runs fail until a person knows of the losses.
 func (s *scan) reportLost(ctx context.Context) error {
 	if len(s.state.Lost) == 0 {
 		return nil
@@ -54,5 +57,28 @@ func (s *scan) reportLost(ctx context.Context) error {
 	}
 	errs = append(errs, errors.New("once you have asked, set the poller's cursor to nothing"))
 	s.cursor.Lost = len(named)
-	return errors.Join(append(errs, s.save(ctx))...)
+	// This is saved first, since a run can save nothing once a sink has refused a record.
+	err := s.save(ctx)
+	if err == nil && s.CanHold {
+		err = s.holdLost(ctx)
+		if err == nil {
+			return nil
+		}
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// holdLost hands the losses over. After a crash, their keys make them repeats.
+func (s *scan) holdLost(ctx context.Context) error {
+	for _, l := range s.state.Lost {
+		record := s.record(l.Name, l.ID, nil)
+		record.Key += "/lost/" + l.ID // so that it holds up no later file of the name
+		record.Hold = l.err()
+		if err := s.Deliver(ctx, record); err != nil {
+			return err
+		}
+	}
+	s.state.Lost = nil
+	s.cursor.Lost = 0
+	return s.save(ctx)
 }

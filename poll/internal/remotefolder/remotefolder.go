@@ -30,6 +30,7 @@ func Poll(ctx context.Context, run *poll.Run, folder poll.Folder, server filefee
 		Remote:   true,
 		Storage:  run,
 		Deliver:  deliver,
+		CanHold:  run.CanHold(),
 		Started:  run.Started,
 		Previous: run.Previous,
 		Limits:   run.Limits,

@@ -37,6 +37,16 @@ func (s *State) IsHeldAsRepeat() bool {
 	return s.Parked != nil && (s.Parked.Code == saga.ErrDedupeConflict || s.Parked.Code == saga.ErrPossibleDuplicate)
 }
 
+// IsLost reports whether the saga stands for a document whose bytes are gone, and no
+// correction has supplied them.
+func (s *State) IsLost() bool {
+	entry := s.Steps[s.Accepted.Step]
+	return entry != nil && len(entry.Failures) > 0 && entry.Failures[0].Code == saga.ErrLost && len(s.Message().Body) == 0
+}
+
+// ErrNoBytes refuses to run a saga that [State.IsLost].
+var ErrNoBytes = errors.New("the document was lost; correct the saga with its bytes, or cancel it")
+
 // Check says why a repair does not apply to the state, or returns nil.
 func (s *State) Check(e *Event) error {
 	switch {
@@ -46,6 +56,8 @@ func (s *State) Check(e *Event) error {
 		return errors.New("no message was given")
 	case e.Kind == Correct:
 		return s.checkCorrection()
+	case s.IsLost():
+		return ErrNoBytes
 	case e.Step == "" && (e.Kind != Retry || s.Parked == nil):
 		return errors.New("the saga is not parked")
 	case e.Step == "":
