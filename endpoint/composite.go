@@ -31,6 +31,10 @@ type Call struct {
 	// Response builds the result from the reply, and may set variables for later
 	// calls. If it fails, the call is not made again.
 	Response transform.Transform
+	// Lookup decides whether this call is sent again if it is in doubt. It gets the
+	// call's request, and the reply that it finds is the call's. The endpoint's own
+	// Lookup is asked only about the last call, and ends the whole step.
+	Lookup Lookup
 }
 
 // Composite returns a transport that makes the calls in order, each with its
@@ -71,6 +75,7 @@ func (c composite) Validate() error {
 		report(validate(call.Transport))
 		report(validate(call.Judge))
 		report(validate(call.Response))
+		report(validate(call.Lookup))
 		earlier[call.Name] = true
 	}
 	return errors.Join(errs...)

@@ -236,3 +236,41 @@ func TestAHostNamesWhatRenewsASession(t *testing.T) {
 		}
 	})
 }
+
+func TestALookupSettlesOnlyTheCallOfACompositeThatItSpeaksFor(t *testing.T) {
+	says := func(found bool) endpoint.Lookup {
+		return endpoint.LookupFunc(func(context.Context, scope, message) (message, bool, error) {
+			return message{Body: []byte(`{"id":"7"}`)}, found, nil
+		})
+	}
+	ok := status(200)
+	for name, c := range map[string]struct {
+		replies         []http.HandlerFunc
+		ofFirst, ofStep endpoint.Lookup
+		state           saga.State
+		want            []string
+	}{
+		"the step's does not repeat the first": {[]http.HandlerFunc{status(504)}, nil, says(false), saga.Failed, []string{"/create"}},
+		"the step's does not skip the last":    {[]http.HandlerFunc{status(504)}, nil, says(true), saga.Failed, []string{"/create"}},
+		"the first is found":                   {[]http.HandlerFunc{status(504)}, says(true), nil, saga.Completed, []string{"/create", "/link"}},
+		"the first is not found":               {[]http.HandlerFunc{status(504)}, says(false), says(true), saga.Completed, []string{"/create", "/create", "/link"}},
+		"the last is found":                    {[]http.HandlerFunc{ok, status(504)}, nil, says(true), saga.Completed, []string{"/create", "/link"}},
+		"the last is not found":                {[]http.HandlerFunc{ok, status(504)}, nil, says(false), saga.Completed, []string{"/create", "/link", "/link"}},
+		"the last has none":                    {[]http.HandlerFunc{ok, status(504)}, says(false), nil, saga.Failed, []string{"/create", "/link"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachStore(t, func(t *testing.T, store saga.Store) {
+				target := newERP(t, c.replies...)
+				e := start(t, store, chain(endpoint.Endpoint{Name: "upload", Lookup: c.ofStep, Transport: endpoint.Composite(
+					endpoint.Call{Name: "create", Transport: target.client().Post("/create"), Lookup: c.ofFirst},
+					endpoint.Call{Name: "link", Transport: target.client().Post("/link")},
+				)}))
+				ended := e.ends(e.send("x"), c.state)
+				require.Equal(t, c.want, target.bookings())
+				if c.state == saga.Failed {
+					require.ErrorIs(t, ended.Failure, saga.ErrInDoubt)
+				}
+			})
+		})
+	}
+}

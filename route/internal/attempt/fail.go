@@ -65,7 +65,7 @@ func (a *attempt) consequenceOf(err error, now time.Time) consequence {
 	unreachable, isUnreachable := errors.AsType[*saga.UnreachableError](err)
 	wait, isThrottled := saga.RetryDelay(err)
 	switch {
-	case mustNotRepeat && a.Reply == nil && a.ep.Lookup == nil:
+	case mustNotRepeat && a.Reply == nil && a.lookup() == nil:
 		if !errors.Is(err, saga.ErrInDoubt) {
 			err = fmt.Errorf("%w: the call may have happened, so it is not sent again: %w", saga.ErrInDoubt, err)
 		}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/waybill/waybill/endpoint"
 	"github.com/waybill/waybill/internal/verdict"
-
 	"github.com/waybill/waybill/route/internal/history"
 	"github.com/waybill/waybill/saga"
 )
@@ -170,10 +170,24 @@ func (a *attempt) recordSubCall(ctx context.Context, call saga.SubCall) error {
 	return saga.InDoubt(err)
 }
 
+// severalCalls is a transport that knows which of its calls is in doubt, as a composite does.
+type severalCalls interface {
+	LookupWith(ofStep endpoint.Lookup) endpoint.Lookup
+}
+
+// lookup returns what can settle a doubt about the call, or nil.
+func (a *attempt) lookup() endpoint.Lookup {
+	if t, ok := a.ep.Transport.(severalCalls); ok {
+		return t.LookupWith(a.ep.Lookup)
+	}
+	return a.ep.Lookup
+}
+
 // lookUp settles the doubt about an earlier call that must not be repeated blindly.
 func (a *attempt) lookUp(ctx context.Context) (reply saga.Message, found bool, err error) {
 	a.doubt = true
-	if a.ep.Lookup == nil {
+	lookup := a.lookup()
+	if lookup == nil {
 		return reply, false, fmt.Errorf("%w: the call may have happened, so it is not sent again; resolve the step, or repeat the call", saga.ErrInDoubt)
 	}
 	defer a.abandonProbes()
@@ -182,7 +196,7 @@ func (a *attempt) lookUp(ctx context.Context) (reply saga.Message, found bool, e
 	}
 	a.lookingUp = true
 	found, _, err = guardCall(ctx, a, func(ctx context.Context) (found bool, err error) {
-		reply, found, err = a.ep.Lookup.Lookup(ctx, a.scope, *a.Request)
+		reply, found, err = lookup.Lookup(ctx, a.scope, *a.Request)
 		return found, err
 	})
 	a.lookingUp = false
