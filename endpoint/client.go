@@ -36,7 +36,7 @@ const ErrOtherHost saga.Code = "another host"
 //     Paging tokens are kept.
 //   - An echo of the credential becomes REDACTED. In a successful reply that takes a
 //     secret of 16 bytes in the body, or 8 in a header, so that a short password cannot
-//     damage a document.
+//     damage a document. A key that is sent in the query is blanked in links at any length.
 //   - Errors show a URL's path, but not its query.
 //
 // Go's own replay of a request on a dead connection is turned off for all methods but

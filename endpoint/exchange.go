@@ -297,7 +297,7 @@ func (x *exchange) read(resp *http.Response) (saga.Message, error) {
 
 // storable returns reply without secrets.
 func (x *exchange) storable(reply saga.Message) saga.Message {
-	return x.secrets.scrubReply(reply, x.credential.Header)
+	return scrubLinks(x.secrets.scrubReply(reply, x.credential.Header), x.credential)
 }
 
 func tooLarge(limit int) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill/waybill/internal/secretname"
 	"github.com/waybill/waybill/internal/template"
 	"github.com/waybill/waybill/saga"
 )
@@ -21,18 +22,6 @@ const (
 	shortestInHeader = 8
 	shortestInBody   = 16
 )
-
-var (
-	secretName = regexp.MustCompile(`cookie|authorization|authentication|secret|password|token|session-?id|` +
-		`(api|access|auth|subscription|functions)[-_]?key|^(key|sig|code)$`)
-	pagingName = regexp.MustCompile(`continu|pag(e|ing)|next|skip|delta|sync|cursor|scroll|resum`)
-)
-
-// namesSecret reports whether a header or parameter usually holds a secret.
-func namesSecret(name string) bool {
-	name = strings.ToLower(name)
-	return secretName.MatchString(name) && !pagingName.MatchString(name)
-}
 
 // secrets are the texts that a request carried and that must not come back in
 // a reply or an error.
@@ -48,7 +37,7 @@ func (s *secrets) add(values ...string) {
 
 func (s *secrets) addHeader(h saga.Header) {
 	for name, value := range h {
-		if namesSecret(name) {
+		if secretname.Is(name) {
 			_, afterScheme, _ := strings.Cut(value, " ")
 			s.add(value, afterScheme)
 		}
@@ -58,7 +47,7 @@ func (s *secrets) addHeader(h saga.Header) {
 func (s *secrets) addQuery(query string) {
 	params, _ := url.ParseQuery(query) // returns all that it can read
 	for name, values := range params {
-		if namesSecret(name) {
+		if secretname.Is(name) {
 			s.add(values...)
 		}
 	}
@@ -96,7 +85,7 @@ func (s secrets) scrubReply(reply saga.Message, credentialHeader string) saga.Me
 	}
 	header := make(saga.Header, len(reply.Header))
 	for name, value := range reply.Header {
-		if !namesSecret(name) && !strings.EqualFold(name, credentialHeader) {
+		if !secretname.Is(name) && !strings.EqualFold(name, credentialHeader) {
 			header[name] = scrub(value, inHeader)
 		}
 	}
@@ -105,6 +94,29 @@ func (s secrets) scrubReply(reply saga.Message, credentialHeader string) saga.Me
 		if bytes.Contains(reply.Body, []byte(secret)) {
 			reply.Body = bytes.ReplaceAll(reply.Body, []byte(secret), []byte(redacted))
 		}
+	}
+	return reply
+}
+
+// scrubLinks blanks a key where a link has it under its parameter's name. There even a
+// short one cannot be anything else.
+func scrubLinks(reply saga.Message, c Credential) saga.Message {
+	if c.Query == "" || c.Value == "" || len(c.Value) >= shortestInBody {
+		return reply
+	}
+	spellings := secrets{c.Value}.spellings(1)
+	for i, spelling := range spellings {
+		spellings[i] = regexp.QuoteMeta(spelling)
+	}
+	// Between parameters, XML has &amp; and JSON may have \u0026.
+	echo := regexp.MustCompile(`((?:[?&]|&amp;|\\u0026)` + regexp.QuoteMeta(template.PercentEncode(c.Query)) + `=)` +
+		`(?:` + strings.Join(spellings, "|") + `)([&"'<>#\\\s]|$)`)
+	const blanked = "${1}" + redacted + "${2}"
+	for name, value := range reply.Header {
+		reply.Header[name] = echo.ReplaceAllString(value, blanked)
+	}
+	if echo.Match(reply.Body) {
+		reply.Body = echo.ReplaceAll(reply.Body, []byte(blanked))
 	}
 	return reply
 }
