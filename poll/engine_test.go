@@ -50,6 +50,13 @@ func newEngine(t *testing.T, store saga.Store, got *collector) *route.Engine {
 	return engine
 }
 
+// runEngine runs an engine until the test ends.
+func runEngine(t *testing.T, engine *route.Engine) {
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, engine.Run(t.Context())) })
+	t.Cleanup(running.Wait)
+}
+
 func sagas(t *testing.T, store saga.Store, q saga.Query) []saga.Summary {
 	page, err := store.Search(t.Context(), q)
 	require.NoError(t, err)
@@ -62,11 +69,7 @@ func TestAnEngineGetsEachChangeInOrder(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				store, got := memory.New(), &collector{}
 				engine := newEngine(t, store, got)
-				ctx, stop := context.WithCancel(t.Context())
-				var running sync.WaitGroup
-				running.Go(func() { assert.NoError(t, engine.Run(ctx)) })
-				defer running.Wait()
-				defer stop()
+				runEngine(t, engine)
 
 				var body string
 				pollerStore := store
@@ -87,7 +90,7 @@ func TestAnEngineGetsEachChangeInOrder(t *testing.T) {
 				assert.Contains(t, failed[0].Reason, "a bad record")
 				assert.Len(t, sagas(t, store, saga.Query{Fields: []saga.Field{{Name: poll.InterchangeID, Value: status(t, p).RunID}}}), 1)
 
-				require.NoError(t, p.Reset(ctx))
+				require.NoError(t, p.Reset(t.Context()))
 				runOnce(t, p)
 				pass(time.Minute)
 				assert.Equal(t, []string{"A", "B", "A", "A"}, got.bodies())
@@ -232,4 +235,17 @@ func names(t *testing.T, dir string) []string {
 		all = append(all, e.Name())
 	}
 	return all
+}
+
+func TestAnEngineOnAnotherStoreGetsRecordsWithoutAKeyOnceWhereverTheCrash(t *testing.T) {
+	for n := range 8 {
+		synctest.Test(t, func(t *testing.T) {
+			own, theirs := memory.New(), memory.New()
+			engine, source := newEngine(t, theirs, nil), counting(func(int) {})
+			doomed := &dying{Store: own, n: n/2 + 1, after: n%2 == 1}
+			require.ErrorIs(t, runErr(t, newPoller(t, doomed, source, engine, nil)), errDead)
+			runOnce(t, newPoller(t, own, source, engine, nil))
+			assert.Len(t, sagas(t, theirs, saga.Query{}), 6, "three equal pages of two, crash %d", n)
+		})
+	}
 }

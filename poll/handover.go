@@ -35,7 +35,7 @@ func (r *Run) handOver(ctx context.Context, records []Record, save saga.Committe
 	case r.p.sink == nil:
 		err = errors.New("the source has records to deliver, but the poller has no sink")
 	default:
-		receipts, repeats, err = r.submitThenSave(ctx, subs, save)
+		receipts, repeats, err = r.submitThenSave(ctx, records, subs, save)
 	}
 	if refused, ok := errors.AsType[*saga.SubmissionError](err); ok && r.p.txSink != nil && refused.Index < len(records) {
 		err = fmt.Errorf("record %.80q: %w", records[refused.Index].Key, err)
@@ -50,7 +50,7 @@ func (r *Run) handOver(ctx context.Context, records []Record, save saga.Committe
 
 // submitThenSave serves a sink that cannot commit with the cursor. A function
 // has no memory of keys, so the last revision of each is kept in the store.
-func (r *Run) submitThenSave(ctx context.Context, subs []saga.Submission, save saga.Committer) (receipts []saga.Receipt, repeats int, err error) {
+func (r *Run) submitThenSave(ctx context.Context, records []Record, subs []saga.Submission, save saga.Committer) (receipts []saga.Receipt, repeats int, err error) {
 	change := saga.Change{ID: saga.NewID()}
 	if _, remembers := r.p.sink.(saga.TxSink); !remembers {
 		all := len(subs)
@@ -58,6 +58,8 @@ func (r *Run) submitThenSave(ctx context.Context, subs []saga.Submission, save s
 			return nil, 0, err
 		}
 		repeats = all - len(subs)
+	} else {
+		r.keyByPlace(records, subs)
 	}
 	if len(subs) > 0 {
 		if _, err := r.reload(ctx); err != nil {
@@ -72,6 +74,24 @@ func (r *Run) submitThenSave(ctx context.Context, subs []saga.Submission, save s
 	defer cancel()
 	_, err = save.Commit(ctx, change)
 	return receipts, repeats, err
+}
+
+// keyByPlace lets an engine on another store drop the records without a key, should
+// their page come again because its cursor was not saved. Each is known by its content
+// and by the last page before it, so an equal record of a later page is a new one.
+func (r *Run) keyByPlace(records []Record, subs []saga.Submission) {
+	s := &r.saved
+	page := fmt.Sprintf("%d/%s/%d/", s.Created.UnixNano(), s.Epoch, s.HandedOver)
+	earlier := map[string]int{}
+	for i := range subs {
+		if sub := &subs[i]; sub.DedupeKey == "" {
+			content := cmp.Or(records[i].Revision, digest(sub.Message.Body))
+			earlier[content]++
+			place := digest(fmt.Appendf(nil, "%s%s/%d", page, content, earlier[content]))
+			sub.DedupeKey = storable(url.PathEscape(r.Poller) + "/" + place)
+			sub.Revision = place
+		}
+	}
 }
 
 // dropRepeats returns the submissions that are news, and the writes that

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/waybill/waybill/endpoint"
 	"github.com/waybill/waybill/poll/internal/datevar"
 	"github.com/waybill/waybill/poll/internal/fetch"
+	"github.com/waybill/waybill/poll/internal/outline"
 	"github.com/waybill/waybill/saga"
 )
 
@@ -22,10 +24,12 @@ type listing struct {
 	client *endpoint.Client
 	// windowed says that the request has a from-date.
 	windowed bool
-	digest   string
-	cursor   restCursor
-	seen     *seenRecords
-	history  passHistory
+	// digest is that of the request, and source of all that decides what its pages are.
+	digest, source string
+	cursor         restCursor
+	seen           *seenRecords
+	readings       *readings
+	history        passHistory
 	// pages counts those that the run has read.
 	pages int
 	// resumed says that an earlier run left the position. Only such a one can have
@@ -41,6 +45,15 @@ type listing struct {
 	foundList bool
 	// foundNothing says that the last page was its window's first, and was empty.
 	foundNothing bool
+
+	// requested is when the page under way was asked for.
+	requested time.Time
+	// asked says that the run has asked for a page twice.
+	asked bool
+	// steady says, of each member that two replies had, whether it was always the same.
+	steady map[outline.Path]bool
+	// restlessInAll has the members that differed in each record of the last such page.
+	restlessInAll outline.Paths
 }
 
 // Poll reads pages until they end or reach MaxPages.
@@ -51,9 +64,10 @@ func (s REST) Poll(ctx context.Context, run *Run) error {
 	}
 	defer done()
 	l := listing{
-		REST: s, run: run, client: client, visited: fetch.Visited{},
+		REST: s, run: run, client: client, visited: fetch.Visited{}, steady: map[outline.Path]bool{},
 		windowed: s.uses(datevar.FromCall), digest: fetch.Digest(s.Method, s.URL, s.Body),
 	}
+	l.source = fetch.Digest(append([]string{l.digest, s.Records, s.Key}, s.Ignore...)...)
 	if _, tokens := s.Pager.(tokenPager); tokens && s.MaxPages == 0 {
 		l.MaxPages = defaultTokenPages
 	}
@@ -61,6 +75,9 @@ func (s REST) Poll(ctx context.Context, run *Run) error {
 		return err
 	}
 	if l.seen, err = loadSeen(ctx, run, l.cursor.Seen); err != nil {
+		return err
+	}
+	if l.readings, err = loadReadings(ctx, run, l.cursor.Readings); err != nil {
 		return err
 	}
 	underWay := l.cursor.At != Position{}
@@ -78,7 +95,10 @@ func (s REST) Poll(ctx context.Context, run *Run) error {
 	if errors.Is(err, ErrLoop) {
 		return errors.Join(err, l.restart(ctx))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return l.recheck(ctx)
 }
 
 // restart gives up the pass under way, and saves the cursor at the window's start.
@@ -86,6 +106,7 @@ func (l *listing) restart(ctx context.Context) error {
 	l.rewind()
 	l.resumed = false
 	l.history = passHistory{lastPass: map[uint64]int{}}
+	l.visited, l.lastPage = fetch.Visited{}, nil
 	writes, err := l.seen.endPass(ctx, keepAllPasses)
 	if err != nil {
 		return err
@@ -107,6 +128,7 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 	}
 	numbered := l.numbered(request)
 	l.cursor.Passes.Numbered = l.cursor.Passes.Numbered || numbered
+	l.requested = time.Now()
 	message, err := fetch.Do(ctx, l.client, request)
 	givenByHand := l.cursor.Request == ""
 	switch {
@@ -125,9 +147,22 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 	l.resumed = false
 	l.pages++
 	reply := Reply{Message: message, Position: at, limits: l.run.Limits}
-	records, next, err := l.understand(ctx, request, &reply)
+	found, next, err := l.understand(ctx, request, &reply)
 	if err != nil {
 		return false, fmt.Errorf("page %d: %w", l.pages, err)
+	}
+	records := l.listed(reply, found)
+	// A pass that ends here starts again, since a second request may have used up a page.
+	switch err := l.recognise(ctx, request, at, records); {
+	case errors.Is(err, errListAgain):
+		return true, l.restart(ctx)
+	case err != nil:
+		return false, errors.Join(fmt.Errorf("page %d: %w", l.pages, err), l.restart(ctx))
+	}
+	if !l.WholePage {
+		if err := l.checkKeys(ctx, records); err != nil {
+			return false, fmt.Errorf("page %d: %w", l.pages, err)
+		}
 	}
 	ids := identities(records)
 	if err := l.visited.Visit(fmt.Sprint(at), ids); err != nil {
@@ -146,13 +181,16 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("page %d: %w", l.pages, err)
 	}
+	if len(page.Records) > 0 {
+		page.writes = l.noteDelivered(reply)
+	}
 	// A feed of changes says "nothing new" with no records and the same token.
 	caughtUp := next.Token != "" && next == at && reply.Records == 0
 	if caughtUp || next == (Position{}) {
 		return l.endPass(ctx, page, next)
 	}
 	l.cursor.At, l.cursor.Request = next, l.digest
-	page.writes = l.seen.savePage()
+	page.writes = slices.Concat(page.writes, l.seen.savePage(), l.readings.savePage())
 	return true, l.deliver(ctx, page)
 }
 
@@ -161,6 +199,7 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 func (l *listing) endPass(ctx context.Context, page filteredPage, next Position) (more bool, err error) {
 	c := &l.cursor
 	keep := keepAllPasses
+	page.writes = append(page.writes, l.readings.savePage()...)
 	switch {
 	case !l.windowed && !l.mayHaveSlipped(next):
 		keep = keepNone
@@ -172,6 +211,11 @@ func (l *listing) endPass(ctx context.Context, page filteredPage, next Position)
 		}
 	case l.windowed && l.complete():
 		keep, more = l.moveWindow()
+		forget, err := l.readings.endWindow(ctx)
+		if err != nil {
+			return false, err
+		}
+		page.writes = append(page.writes, forget...)
 	case c.Passes.Done+1 >= mostPasses:
 		l.run.Logger.WarnContext(ctx, "records keep moving between pages, so the next run reads the window again")
 		l.rewind()
@@ -181,9 +225,11 @@ func (l *listing) endPass(ctx context.Context, page filteredPage, next Position)
 	}
 	l.visited, l.lastPage = fetch.Visited{}, nil
 	l.size = listSize{}
-	if page.writes, err = l.seen.endPass(ctx, keep); err != nil {
+	seen, err := l.seen.endPass(ctx, keep)
+	if err != nil {
 		return false, err
 	}
+	page.writes = append(page.writes, seen...)
 	return more, l.deliver(ctx, page)
 }
 
@@ -209,7 +255,7 @@ func (l *listing) moveWindow() (keep retention, more bool) {
 }
 
 func (l *listing) deliver(ctx context.Context, page filteredPage) error {
-	l.cursor.Seen = l.seen.id
+	l.cursor.Seen, l.cursor.Readings = l.seen.id, l.readings.ids
 	page.Cursor = l.cursor.String()
 	return l.run.deliverFiltered(ctx, page)
 }
@@ -218,11 +264,29 @@ func (l *listing) requestAt(at Position) (endpoint.Request, error) {
 	if l.cursor.To.IsZero() {
 		l.cursor.To = l.run.Started
 	}
-	at.URL = fetch.Secure(l.URL, at.URL)
+	at.URL = fetch.RestoreSecrets(l.URL, fetch.Secure(l.URL, at.URL))
+	at.Suffix = fetch.RestoreSecrets(l.URL, at.Suffix)
 	window := datevar.Window{From: l.cursor.From, LookBack: l.lookBack(), To: l.cursor.To, Range: l.windowed}
 	request, err := l.request(variables{window: window, token: at.Token, run: l.run.ID, logger: l.run.Logger}, at)
 	request.Limits = l.run.Limits
 	return request, err
+}
+
+// fetchPage asks for a page outside the pass under way.
+func (l *listing) fetchPage(ctx context.Context, at Position) (reply Reply, records []listedRecord, next Position, err error) {
+	request, err := l.requestAt(at)
+	if err != nil {
+		return reply, nil, next, err
+	}
+	reply = Reply{Position: at, limits: l.run.Limits}
+	if reply.Message, err = fetch.Do(ctx, l.client, request); err != nil {
+		return reply, nil, next, err
+	}
+	found, next, err := l.understand(ctx, request, &reply)
+	if err != nil {
+		return reply, nil, next, err
+	}
+	return reply, l.listed(reply, found), next, nil
 }
 
 // understand returns a reply's records and the position after it.
@@ -232,17 +296,14 @@ func (l *listing) understand(ctx context.Context, request endpoint.Request, repl
 			return nil, next, fmt.Errorf("the judge refuses the reply: %w", err)
 		}
 	}
-	if records, err = l.split(reply); err != nil {
-		return nil, next, err
-	}
-	if !l.WholePage {
-		err = l.checkKeys(ctx, records)
-	}
+	records, err = l.split(reply)
 	if err != nil || l.Pager == nil {
 		return records, next, err
 	}
 	if next, err = l.Pager.Next(ctx, *reply); err == nil && next.URL != "" {
 		next.URL, err = fetch.Resolve(request.URL, next.URL)
 	}
+	next.URL = fetch.HideSecrets(l.URL, next.URL)
+	next.Suffix = fetch.HideSecrets(l.URL, next.Suffix)
 	return records, next, err
 }

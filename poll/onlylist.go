@@ -57,14 +57,19 @@ func onlyList(members []document.Value, parent string) string {
 	if first.Kind == document.Array || len(members) > 1 {
 		return first.Key
 	}
-	// One element alone is a list by its parent's name, as in Orders or ArrayOfOrder.
-	if first.Kind == document.Element && strings.Contains(strings.ToLower(parent), strings.ToLower(first.Key)) {
+	if first.Kind == document.Element && isListOf(parent, first.Key) {
 		return first.Key
 	}
 	if inner := onlyList(content(first), first.Key); inner != "" {
 		return first.Key + "." + inner
 	}
 	return ""
+}
+
+// isListOf reports whether an element's name shows it to be a list, even of one, as
+// Orders and ArrayOfOrder do.
+func isListOf(parent, child string) bool {
+	return strings.Contains(strings.ToLower(parent), strings.ToLower(child))
 }
 
 // content returns v's members, less those that describe the page.

@@ -2,7 +2,9 @@ package poll
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -147,17 +149,17 @@ func (s REST) key(v document.Value) string {
 
 // checkKeys tells a wrong path, which fails the run, from a record that lacks
 // its key, which is delivered under a digest of its content.
-func (l *listing) checkKeys(ctx context.Context, records []Record) error {
-	if l.Key == "" || len(records) == 0 {
+func (l *listing) checkKeys(ctx context.Context, page []listedRecord) error {
+	if l.Key == "" || len(page) == 0 {
 		return nil
 	}
-	l.cursor.Keyed = l.cursor.Keyed || slices.ContainsFunc(records, func(r Record) bool { return r.Key != "" })
+	l.cursor.Keyed = l.cursor.Keyed || slices.ContainsFunc(page, func(r listedRecord) bool { return r.Key != "" })
 	if !l.cursor.Keyed {
-		return saga.Permanent(fmt.Errorf("no record has a key at %s: the first starts %.100q", l.Key, records[0].Message.Body))
+		return saga.Permanent(fmt.Errorf("no record has a key at %s: the first starts %.100q", l.Key, page[0].Message.Body))
 	}
-	for i := range records {
-		if r := &records[i]; r.Key == "" {
-			r.Key = digest(r.Message.Body)
+	for i := range page {
+		if r := &page[i]; r.Key == "" {
+			r.Key = r.Revision
 			l.run.Logger.WarnContext(ctx, "a record has no key, so its digest is used", "path", l.Key, "key", r.Key)
 		}
 	}
@@ -165,13 +167,10 @@ func (l *listing) checkKeys(ctx context.Context, records []Record) error {
 }
 
 // identities says which records a page has, whatever else changes in it.
-func identities(records []Record) []string {
-	ids := make([]string, len(records))
-	for i, r := range records {
-		ids[i] = r.Key
-		if r.Key == "" {
-			ids[i] = digest(r.Message.Body)
-		}
+func identities(page []listedRecord) []string {
+	ids := make([]string, len(page))
+	for i, r := range page {
+		ids[i] = cmp.Or(r.Key, r.Revision)
 	}
 	return ids
 }
@@ -179,35 +178,44 @@ func identities(records []Record) []string {
 // withoutRepeats returns the messages for a page's records, less the repeats that
 // their keys would not show. The poller knows only a key's last revision, so
 // those are the records without a key, and those that a later one in the page replaces.
-func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []Record) (filteredPage, error) {
+func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []listedRecord) (filteredPage, error) {
 	last := map[string]int{}
 	for i, r := range records {
 		last[r.Key] = i
 	}
 	var page filteredPage
 	repeats := make([]bool, len(records))
+	forms := newFirstForms(l.run)
 	for i, r := range records {
 		if r.Key == "" || last[r.Key] != i {
-			repeats[i] = l.seen.add(r.Message.Body)
+			repeats[i] = l.seen.add(r.revision)
 		}
 		if repeats[i] {
 			page.dropped++
-		} else {
-			page.Records = append(page.Records, r)
+			continue
 		}
+		record, err := forms.record(ctx, r)
+		if err != nil {
+			return page, err
+		}
+		page.Records = append(page.Records, record)
 	}
+	page.Notes = forms.toSave()
 	if !l.WholePage || len(page.Records) == 0 {
 		return page, nil
 	}
+	whole := []listedRecord{{Record: page.Records[0]}}
 	if l.Records != "" {
-		page.Records = []Record{l.pageWithout(reply, repeats)}
+		whole[0].Record = l.pageWithout(reply, repeats)
+		whole[0].identifyAs(sha256.Sum256(whole[0].Message.Body))
 	}
-	return page, l.checkKeys(ctx, page.Records)
+	err := l.checkKeys(ctx, whole)
+	page.Records = []Record{whole[0].Record}
+	return page, err
 }
 
 // pageWithout returns a page as one message, less the records that are repeats.
 func (s REST) pageWithout(reply Reply, repeats []bool) Record {
-	page := s.wholePage(reply)
 	items, _ := reply.doc.Items(s.path())
 	var cut []document.Value
 	for i, item := range items {
@@ -215,6 +223,12 @@ func (s REST) pageWithout(reply Reply, repeats []bool) Record {
 			cut = append(cut, item)
 		}
 	}
+	return s.pageLess(reply, cut)
+}
+
+// pageLess returns a page as one message, less some items of its lists.
+func (s REST) pageLess(reply Reply, cut []document.Value) Record {
+	page := s.wholePage(reply)
 	switch {
 	case len(cut) == 0:
 	case reply.lines:

@@ -86,12 +86,30 @@ import (
 //
 // Without Records, repeats are cut out of a page that is one list: one array or
 // repeated element, with only counts, links, tokens and the like beside it. Once pages
-// have been a list, one with other content fails the run. Other pages may each be one
-// document, so their windows overlap only those that were empty. To have their late
-// records, set Records and WholePage, or end both dates with AddMinutes(-10).
+// have been a list, one with other content fails the run.
+//
+// Other pages may each be one document, so their windows overlap only those that were
+// empty. Instead, each is asked for again ten minutes after its end. A page that has
+// gained a list item, an XML element or a line is then held with [ErrLate], less the
+// items and CSV rows that were delivered.
 //
 // A run keeps a digest of each record of a paged window in memory. The store has 16
 // bytes for each record without a key, until its window has passed.
+//
+// # Values that differ in each reply
+//
+// A link with both a signature and an expiry in its query is compared without them.
+//
+// With a from-date, the poller also keeps a digest of each member of the records that
+// the next window may list. If one of those seems to have changed, it asks for the page
+// again a second later. Members that differ again are left out of the comparison. So a
+// record that really changes in that second is delivered by a later run.
+//
+// Without a Key, only a time that keeps step with the clock is left out in that way.
+// Any other such member fails the run, which names it.
+//
+// Without a from-date, a value that keeps changing may be what is polled, such as a
+// price. Each change is then delivered, unless Ignore has the member.
 //
 // # Replies that report a failure
 //
@@ -150,6 +168,10 @@ type REST struct {
 	WholePage bool
 	// Key is the dotted path, within a message, of its [Record.Key].
 	Key string
+	// Ignore has the dotted paths, within a record, of members that are not its
+	// content, such as a request's id. They are delivered, but a change in them alone
+	// is no new revision.
+	Ignore []string
 	// Redeliver is for a source with neither a Key nor a from-date. Each run then
 	// delivers all records, and not only those that the last run did not list.
 	Redeliver bool
@@ -183,6 +205,11 @@ func (s REST) Validate() error {
 	if s.Redeliver && (s.Key != "" || s.uses(datevar.FromCall)) {
 		errs = append(errs, errors.New("a source with a Key or a from-date cannot have Redeliver"))
 	}
+	for _, path := range s.Ignore {
+		if path == "" || strings.Contains(path, "[") {
+			errs = append(errs, fmt.Errorf("%q cannot be ignored: give a dotted path without an index", path))
+		}
+	}
 	if s.Pager != nil && plugin.IsNil(s.Pager) {
 		errs = append(errs, fmt.Errorf("the pager %w", plugin.ErrNil))
 	}
@@ -203,11 +230,18 @@ func (s REST) templates() []string {
 	return all
 }
 
+// expressions returns what all of s's placeholders say.
+func (s REST) expressions() []string {
+	var all []string
+	for _, text := range s.templates() {
+		all = append(all, template.Parse(braced(text)).Expressions()...)
+	}
+	return all
+}
+
 // uses reports whether a placeholder mentions name.
 func (s REST) uses(name string) bool {
-	return slices.ContainsFunc(s.templates(), func(text string) bool {
-		return slices.ContainsFunc(template.Parse(braced(text)).Expressions(), func(e string) bool { return strings.Contains(e, name) })
-	})
+	return slices.ContainsFunc(s.expressions(), func(e string) bool { return strings.Contains(e, name) })
 }
 
 func (s REST) request(v variables, at Position) (endpoint.Request, error) {

@@ -427,3 +427,33 @@ func TestRESTValidate(t *testing.T) {
 		assert.ErrorContains(t, source.Validate(), want)
 	}
 }
+
+func TestAKeyThatALinkEchoesIsNotSaved(t *testing.T) {
+	for name, c := range map[string]struct {
+		query string
+		auth  endpoint.Auth
+	}{
+		"in the URL":  {query: "?api_key=s3%2Fcret"},
+		"in the Auth": {auth: endpoint.APIKeyInQuery("api_key", "s3/cret")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			service := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				assert.Equal(t, []string{"s3/cret"}, r.URL.Query()["api_key"])
+				if r.FormValue("after") == "" {
+					fmt.Fprint(w, page("/?"+r.URL.RawQuery+"&after=A", "A"))
+					return
+				}
+				fmt.Fprint(w, page("", "B"))
+			})
+			source, sink := items(service.URL+"/"+c.query, poll.NextLink("meta.next")), &collector{}
+			source.Client = endpoint.NewClient(service.URL, &endpoint.ClientOptions{Auth: c.auth})
+			source.MaxPages = 1
+			p := newPoller(t, memory.New(), source, sink, nil)
+			runOnce(t, p)
+			assert.Contains(t, status(t, p).Cursor, "after=A")
+			assert.NotContains(t, status(t, p).Cursor, "cret")
+			runOnce(t, p)
+			assert.Equal(t, []string{"A", "B"}, sink.keys())
+		})
+	}
+}

@@ -32,6 +32,15 @@ type restCursor struct {
 
 	// Seen names the [seenRecords] that belong to this cursor.
 	Seen string `json:"seen,omitempty"`
+	// Readings names the [readings] that do.
+	Readings readingIDs `json:"readings,omitzero"`
+	// FirstLookBack says that the look back reaches records of which only the
+	// revisions were kept, as with a cursor of the first format.
+	FirstLookBack bool `json:"firstLookBack,omitempty"`
+	// PagesComeOnce says that one of this window's links did not give the same page twice.
+	PagesComeOnce bool `json:"pagesComeOnce,omitempty"`
+	// Recheck names the windows that are to be checked for late records.
+	Recheck string `json:"recheck,omitempty"`
 	// Identity is a digest of the settings that told one record from another.
 	// Cursors of the first format have none.
 	Identity string `json:"identity,omitempty"`
@@ -105,6 +114,8 @@ func (l *listing) excludeDelivered() {
 		c.Earliest = c.From
 	}
 	c.Unrecorded = underWay && !known
+	c.FirstLookBack = known && !underWay && l.LookBack == 0
+	c.Readings = readingIDs{}
 }
 
 // keysSuffice reports whether each record is a message with a key, so that the
@@ -169,5 +180,7 @@ func (l *listing) closeWindow() {
 		}
 	}
 	c.Unrecorded = false
+	c.FirstLookBack = false
+	c.PagesComeOnce = false
 	l.rewind()
 }

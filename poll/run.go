@@ -114,9 +114,13 @@ func (r *Run) deliver(ctx context.Context, page filteredPage) (Progress, error) 
 	progress.Records += len(page.Records) + page.Written + page.dropped
 	progress.Detail = page.Detail
 	cursor := cmp.Or(page.Cursor, string(r.saved.Cursor))
+	handedOver := r.saved.HandedOver
+	if len(page.Records) > 0 {
+		handedOver++
+	}
 	save := saga.CommitterFunc(func(ctx context.Context, c saga.Change) (saga.Outcome, error) {
 		c.Checkpoints = slices.Concat(c.Checkpoints, page.writes)
-		return r.commit(ctx, c, cursor, progress)
+		return r.commit(ctx, c, place{cursor, progress, handedOver})
 	})
 	var repeats int
 	if repeats, r.err = r.handOver(ctx, page.Records, save); r.err != nil {
@@ -161,7 +165,7 @@ func (r *Run) save(ctx context.Context, cursor string, attachment []byte, waits 
 	}
 	// The store knows the change by its ID, should a try that failed have been applied.
 	r.err = backoff.Retry(func() error {
-		_, err := r.commit(ctx, change, cursor, r.progress)
+		_, err := r.commit(ctx, change, r.at(cursor))
 		if saga.IsRefusal(err) {
 			return backoff.Permanent(err)
 		}
@@ -175,7 +179,7 @@ func (r *Run) saveWith(ctx context.Context, cursor string, writes []saga.Checkpo
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err == nil {
-		_, r.err = r.commit(ctx, saga.Change{ID: saga.NewID(), Checkpoints: writes}, cursor, r.progress)
+		_, r.err = r.commit(ctx, saga.Change{ID: saga.NewID(), Checkpoints: writes}, r.at(cursor))
 	}
 	return r.err
 }
@@ -199,14 +203,26 @@ func (r *Run) loadAttachment(ctx context.Context) ([]byte, error) {
 	return c.Value, nil
 }
 
-// commit adds the cursor to c and commits it, provided that the run still
+// A place is how far a run has come.
+type place struct {
+	cursor     string
+	progress   Progress
+	handedOver int64
+}
+
+// at returns the run's place with another cursor.
+func (r *Run) at(cursor string) place { return place{cursor, r.progress, r.saved.HandedOver} }
+
+// commit adds the run's place to c and commits it, provided that the run still
 // holds its lease and has not been stopped.
-func (r *Run) commit(ctx context.Context, c saga.Change, cursor string, progress Progress) (saga.Outcome, error) {
+func (r *Run) commit(ctx context.Context, c saga.Change, to place) (saga.Outcome, error) {
 	r.commits.Add(1)
 	defer r.commits.Add(1)
 	others := slices.Clip(c.Checkpoints)
 	for s := r.saved; ; {
-		s.Cursor, s.Progress = []byte(cursor), progress
+		s.Cursor = []byte(to.cursor)
+		s.Progress = to.progress
+		s.HandedOver = to.handedOver
 		w, err := s.write(r.ID, r.p.opts.Lease)
 		if err != nil {
 			return saga.Outcome{}, err

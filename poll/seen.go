@@ -3,11 +3,11 @@ package poll
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/waybill/waybill/poll/internal/outline"
 	"github.com/waybill/waybill/saga"
 )
 
@@ -34,6 +34,8 @@ type seenRecords struct {
 }
 
 type fingerprint [16]byte
+
+func printOf(d outline.Digest) fingerprint { return fingerprint(d[:len(fingerprint{})]) }
 
 // seenPerCheckpoint keeps each checkpoint to a megabyte.
 const seenPerCheckpoint = 1 << 16
@@ -63,9 +65,8 @@ func loadSeen(ctx context.Context, run *Run, id string) (*seenRecords, error) {
 }
 
 // add counts a record in this pass, and reports whether it is a repeat.
-func (s *seenRecords) add(body []byte) (repeat bool) {
-	sum := sha256.Sum256(body)
-	f := fingerprint(sum[:len(fingerprint{})])
+func (s *seenRecords) add(revision outline.Digest) (repeat bool) {
+	f := printOf(revision)
 	s.this[f]++
 	s.page = append(s.page, f[:]...)
 	return s.this[f] <= s.earlier[f]

@@ -34,6 +34,8 @@ type state struct {
 	// Epoch changes with each reset, and is part of every revision.
 	Epoch  string `json:"epoch,omitempty"`
 	Cursor []byte `json:"cursor,omitempty"`
+	// HandedOver counts the pages with records that were saved.
+	HandedOver int64 `json:"handedOver,omitempty"`
 
 	// Next stays in the past during a run, so a run that dies is due again.
 	Next     time.Time `json:"next,omitzero"`

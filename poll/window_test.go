@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -33,6 +34,8 @@ type shop struct {
 	got []string
 	// acknowledges takes each delivered record off the list.
 	acknowledges bool
+	// extra writes further members of a record.
+	extra func(id string) string
 	// before sees each request, and reports whether it has answered it.
 	before func(http.ResponseWriter, *http.Request) bool
 }
@@ -47,15 +50,28 @@ func (s *shop) add(stamp string, ids ...string) {
 	}
 }
 
+// listed returns the ids in a request's window.
+func (s *shop) listed(r *http.Request) []string {
+	var found []string
+	for _, row := range s.rows {
+		if row.stamp >= r.FormValue("from") && (r.FormValue("to") == "" || row.stamp <= r.FormValue("to")) {
+			found = append(found, row.id)
+		}
+	}
+	return found
+}
+
 func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.before != nil && s.before(w, r) {
 		return
 	}
 	var records []string
-	for _, row := range s.rows {
-		if row.stamp >= r.FormValue("from") && (r.FormValue("to") == "" || row.stamp <= r.FormValue("to")) {
-			records = append(records, fmt.Sprintf(`{"id":%q}`, row.id))
+	for _, id := range s.listed(r) {
+		members := fmt.Sprintf(`"id":%q`, id)
+		if s.extra != nil {
+			members += "," + s.extra(id)
 		}
+		records = append(records, "{"+members+"}")
 	}
 	offset, _ := strconv.Atoi(r.FormValue("offset"))
 	next := ""
@@ -93,8 +109,10 @@ func (s *shop) pollAt(clock string, source poll.REST) []string {
 func withAndWithoutKey(t *testing.T, test func(t *testing.T, s *shop, source poll.REST)) {
 	for name, key := range map[string]string{"keyed": "id", "keyless": ""} {
 		t.Run(name, func(t *testing.T) {
-			s := newShop(t)
-			test(t, s, s.source(key))
+			synctest.Test(t, func(t *testing.T) {
+				s := newShop(t)
+				test(t, s, s.source(key))
+			})
 		})
 	}
 }
@@ -148,27 +166,32 @@ func TestEqualRecordsWithoutAKeyAreEachDelivered(t *testing.T) {
 	assert.Equal(t, []string{"sale"}, s.pollAt("12:00", s.source("")))
 }
 
-func TestEveryRecordArrivesOnceWhateverTheTiming(t *testing.T) {
-	for seed := range uint64(12) {
-		random := rand.New(rand.NewPCG(seed, 1))
-		s := newShop(t)
-		source := s.source([]string{"", "id"}[seed%2])
-		source.MaxPages = random.IntN(4)
-		s.acknowledges = seed%3 == 0
-		clock := func(minute int) string { return fmt.Sprintf("%02d:%02d", minute/60, minute%60) }
-		minute := 60
-		for _, id := range ids(40) {
-			s.add(clock(minute-random.IntN(10)), id)
-			if random.IntN(4) == 0 {
-				minute += random.IntN(12)
-				s.pollAt(clock(minute), source)
-			}
-		}
-		for range 150 {
-			minute++
+// addAndPollAtRandom adds 40 records, each up to nine minutes late, and polls until all can have come.
+func (s *shop) addAndPollAtRandom(random *rand.Rand, source poll.REST) {
+	source.MaxPages = random.IntN(4)
+	clock := func(minute int) string { return fmt.Sprintf("%02d:%02d", minute/60, minute%60) }
+	minute := 60
+	for _, id := range ids(40) {
+		s.add(clock(minute-random.IntN(10)), id)
+		if random.IntN(4) == 0 {
+			minute += random.IntN(12)
 			s.pollAt(clock(minute), source)
 		}
-		assert.ElementsMatch(t, ids(40), s.got, "seed %d", seed)
+	}
+	for range 150 {
+		minute++
+		s.pollAt(clock(minute), source)
+	}
+}
+
+func TestEveryRecordArrivesOnceWhateverTheTiming(t *testing.T) {
+	for seed := range uint64(12) {
+		synctest.Test(t, func(t *testing.T) {
+			s := newShop(t)
+			s.acknowledges = seed%3 == 0
+			s.addAndPollAtRandom(rand.New(rand.NewPCG(seed, 1)), s.source([]string{"", "id"}[seed%2]))
+			assert.ElementsMatch(t, ids(40), s.got, "seed %d", seed)
+		})
 	}
 }
 
