@@ -29,6 +29,11 @@ type mark struct {
 	Since time.Time `json:"since,omitzero"`
 	Link  string    `json:"link,omitempty"`
 
+	// Collection is a digest of the set's URL. It outlasts a new filter or column.
+	Collection string `json:"collection,omitempty"`
+	// Gap is when a link was given up, until the deletions that it held are dealt with.
+	Gap time.Time `json:"gap,omitzero"`
+
 	// Earliest bounds the look back from Since. What lies before it was never wanted.
 	Earliest time.Time `json:"earliest,omitzero"`
 	// Moved is when Since last moved, and Whole when a listing last took no
@@ -123,13 +128,23 @@ func (j *job) scope(s *shape) string {
 	return fetch.Digest(j.firstURL(s, j.Filter), fmt.Sprint(s.table, s.paths))
 }
 
-// mark returns the mark of a set, if it still holds.
+// mark returns the mark of a set if it still holds, and otherwise a fresh one.
 func (j *job) mark(s *shape) mark {
-	m, ok := j.cursor.Marks[s.Name]
-	if scope := j.scope(s); !ok || m.Scope != scope {
-		return mark{Scope: scope, Since: j.cursor.From, Earliest: j.cursor.From}
+	m := j.cursor.Marks[s.Name]
+	scope := j.scope(s)
+	collection := fetch.Digest(j.address.withQuery(s.URL))
+	if m.Scope == scope {
+		m.Collection = collection // an earlier release stored none
+		return m
 	}
-	return m
+	fresh := mark{Scope: scope, Collection: collection, Since: j.cursor.From, Earliest: j.cursor.From}
+	if m.Collection == collection {
+		fresh.Gap = m.Gap
+		if m.Link != "" {
+			fresh.Gap = j.run.Started
+		}
+	}
+	return fresh
 }
 
 func (j *job) setMark(s *shape, m mark) {

@@ -11,8 +11,12 @@
 //
 // # Delta
 //
-// The first listing asks for a delta link. If a link expires, a whole listing follows,
-// and only Delete finds what was deleted meanwhile.
+// The first listing asks for a delta link. If a link expires, or the filter or the
+// columns change, a whole listing follows. That does not show what was deleted meanwhile.
+// With DeleteRemoved, a [Lister] is then rid of those rows as by Delete. An engine as the
+// poller's sink gets one failed saga with saga.ErrLost, for a person. Wherever else
+// deletions are wanted, each run imports as usual and then fails, until
+// [Source.Reconciled] is set.
 //
 // Without a link, the filter is "FIELD ge TIME", in UTC. TIME is the newest stamp that
 // was read, but no later than the listing's start by the service's clock. It stays

@@ -87,7 +87,7 @@ func (j *job) importHeld(ctx context.Context) (finished bool, err error) {
 	if err := l.importPage(ctx, p); err != nil {
 		return false, fmt.Errorf("%s: %w", l.Name, err)
 	}
-	return j.cursor.At.Set == "" && !j.several, nil
+	return j.cursor.At.Set == "" && !j.several && !j.hasGap(l.shape), nil
 }
 
 // importPage imports the stored page from its high-water mark on, and moves

@@ -103,8 +103,7 @@ func (j *job) list(ctx context.Context, s *shape) error {
 	if at.Set != s.Name {
 		*at = fresh
 	}
-	m := j.mark(s)
-	track := j.Mode == Delta && j.Modified == "" && !s.calculated && (m.Since.IsZero() || s.modified < 0)
+	track := l.asksForLink()
 	resumed := at.Link != ""
 	for visited := (fetch.Visited{}); at.Set != ""; resumed = false {
 		url := at.Link
@@ -124,9 +123,10 @@ func (j *job) list(ctx context.Context, s *shape) error {
 			*at = fresh
 			continue
 		case at.Link == "" && at.Changes && status != 0 && fetch.Stale(err):
-			j.run.Logger.WarnContext(ctx, "the delta link is refused, so all is read again: only the delete mode finds what was deleted meanwhile",
-				"set", s.Name, "error", err)
-			j.setMark(s, mark{Scope: m.Scope})
+			j.run.Logger.WarnContext(ctx, "the delta link is refused, so all is read again", "set", s.Name, "error", err)
+			m := j.mark(s)
+			j.setMark(s, mark{Scope: m.Scope, Collection: m.Collection, Gap: j.run.Started})
+			track = l.asksForLink()
 			continue
 		case at.Link == "" && track && (status == http.StatusBadRequest || status == http.StatusNotImplemented):
 			track = false // Dataverse refuses the preference where it cannot honour it
@@ -158,6 +158,12 @@ func (j *job) list(ctx context.Context, s *shape) error {
 		}
 	}
 	return nil
+}
+
+// asksForLink reports whether the service is asked to track changes.
+func (l *listing) asksForLink() bool {
+	goesByStamp := l.modified >= 0 && !l.mark(l.shape).Since.IsZero()
+	return l.Mode == Delta && l.Modified == "" && !l.calculated && !goesByStamp
 }
 
 // observe keeps what the mark depends on.
@@ -193,8 +199,10 @@ func (l *listing) advance(ctx context.Context, p page) {
 	}
 	m := l.mark(l.shape)
 	reason := l.signOfShift()
+	// Only the link that Delta follows knows what was deleted before a run of Full.
+	keepsLink := m.Link != "" && !at.Changes
 	switch {
-	case p.delta != "" && l.Modified == "" && !l.calculated:
+	case p.delta != "" && l.Modified == "" && !l.calculated && !keepsLink:
 		m.Link, m.Since = p.delta, time.Time{}
 	case at.Changes: // without a new link, the old one still gives every change
 	case reason != "":

@@ -234,6 +234,8 @@ func (t Table) members(row Row) []member {
 // "removed" for the key of an entity that is gone.
 const VarChange = "odata.change"
 
+const changeRemoved = "removed"
+
 func (s *shape) record(row Row) poll.Record {
 	r := poll.Record{
 		Key:     s.identity(row),
@@ -241,7 +243,7 @@ func (s *shape) record(row Row) poll.Record {
 		Vars:    map[string]string{VarChange: "full"},
 	}
 	if row.Removed {
-		r.Vars[VarChange], r.Revision = "removed", "removed"
+		r.Vars[VarChange], r.Revision = changeRemoved, changeRemoved
 	} else if row.Partial {
 		r.Vars[VarChange] = "partial"
 	}

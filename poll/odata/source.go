@@ -76,7 +76,11 @@ type Source struct {
 	// KeepRemoved keeps those deletions from the poller's sink too, which is
 	// otherwise told of each. See [VarChange].
 	KeepRemoved bool
-	// AllowEmpty lets Delete remove every row within its filter.
+	// Reconciled is when a person last removed what the service no longer has. It
+	// ends the failures that report a delta link which had expired by then.
+	Reconciled time.Time
+	// AllowEmpty lets Delete remove every row within its filter. It does the same for
+	// DeleteRemoved after a delta link has expired.
 	AllowEmpty bool
 	// RunLastRequest imports the stored reply, which is the last page that any
 	// run of this poller read. It makes no call and leaves the cursor alone.
@@ -218,12 +222,7 @@ func (j *job) each(ctx context.Context, collections []collection) error {
 	// The sets before it come last, so that a set that keeps failing holds up no
 	// other for good.
 	for _, c := range slices.Concat(collections[first:], collections[:first]) {
-		s, err := j.shape(c)
-		if err == nil && j.Mode == Delete {
-			err = j.prune(ctx, s)
-		} else if err == nil {
-			err = j.list(ctx, s)
-		}
+		err := j.one(ctx, c)
 		if err == nil {
 			continue
 		}
@@ -234,4 +233,19 @@ func (j *job) each(ctx context.Context, collections []collection) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// one does the run's work on one collection.
+func (j *job) one(ctx context.Context, c collection) error {
+	s, err := j.shape(c)
+	if err != nil {
+		return err
+	}
+	if j.Mode == Delete {
+		return j.prune(ctx, s)
+	}
+	if err := j.list(ctx, s); err != nil {
+		return err
+	}
+	return j.closeGap(ctx, s)
 }
