@@ -19,6 +19,9 @@ type cursor struct {
 	From  time.Time       `json:"from,omitzero"`
 	Marks map[string]mark `json:"sets,omitempty"`
 	At    position        `json:"at,omitzero"`
+	// Spares says that an entity was kept from the sink, as one that an earlier
+	// release had delivered.
+	Spares bool `json:"spares,omitempty"`
 }
 
 // A mark is where the next delta of one set starts. It moves only when a

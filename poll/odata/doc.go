@@ -31,12 +31,16 @@
 // The poller's sink gets no entity that is unchanged, and SQL writes the same values
 // again. For another destination the store keeps a digest of each row, which is saved
 // with the cursor. Every mode keeps the digests up to date, and only Delta leaves rows
-// out by them. They ignore annotations whose names end in Link or Url. A reset forgets
-// them, so reset a poller that gets another destination.
+// out by them. A reset forgets them, so reset a poller that gets another destination.
+//
+// An entity counts as unchanged if it differs only in annotations whose names end in
+// Link or Url, or in the signatures of links that have an expiry in their query. An
+// unchanged ETag and stamp do not suffice, since a calculated property moves neither.
 //
 // A cursor from a release without digests starts with a whole listing, unless FullEvery
 // is negative. That delivers the rows which the earlier release would have read next.
-// It takes those with an older stamp or none as delivered, and logs a warning.
+// It takes those with an older stamp or none as delivered, and logs a warning. For the
+// poller's sink that holds only for entities with such links.
 //
 // An entity that leaves the filter is read by its key and imported. A delta link
 // reports such entities. Without one, this takes a [Lister]. Each run then also lists

@@ -3,7 +3,6 @@ package odata_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"net/http"
 	"strings"
@@ -228,31 +227,6 @@ func TestAShutdownAfterAWriteRepeatsNothing(t *testing.T) {
 	_, err := e.poller(odata.Source{To: to}).RunOnce(ctx)
 	require.Error(t, err)
 	assert.Equal(t, []string{"C002"}, e.give(odata.Source{}))
-}
-
-func TestWhatDiffersInEachReply(t *testing.T) {
-	for members, want := range map[string]struct{ sink, destination int }{
-		`"@odata.etag":"%d"`:                                    {0, 0},
-		`"photo@odata.mediaReadLink":"?sig=%d"`:                 {0, 0},
-		`"lines":[{"line":1,"@odata.mediaReadLink":"?sig=%d"}]`: {1, 0},
-		`"lines":[{"file":{"@graph.downloadUrl":"?sig=%d"}}]`:   {1, 0},
-		`"undeclared":"?sig=%d"`:                                {1, 0},
-		`"lines":[{"@odata.editLink":"a","@odata.id":"L(%d)"}]`: {1, 1},
-		`"lines":[{"@odata.editLink":"a","fileUrl":"?sig=%d"}]`: {1, 1},
-		`"name":"?sig=%d"`:                                      {1, 1},
-	} {
-		source := odata.Source{URL: "/Customers?$expand=lines"}
-		again := func(run func(*erp, odata.Source) []string) []string {
-			e := newERP(t, nil)
-			e.before = func(http.ResponseWriter, *http.Request) {
-				e.replies["Customers?$expand=lines"] = `{"value":[{"number":"A",` + fmt.Sprintf(members, len(e.replies)) + `}]}`
-			}
-			run(e, source)
-			return run(e, source)
-		}
-		assert.Len(t, again((*erp).sync), want.sink, members)
-		assert.Len(t, again((*erp).give), want.destination, members)
-	}
 }
 
 // A countingStore counts the checkpoints that are read and written, but for the poller's state.

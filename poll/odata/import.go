@@ -71,7 +71,7 @@ func (j *job) importLast(ctx context.Context) error {
 	j.cursor.At.Changes = head.Changes
 	out := poll.Page{Detail: l.Name}
 	if _, err := l.write(ctx, p.entities, &out); err != nil {
-		out.Records = nil // the sink gets all of a page or none
+		l.withdraw(&out)
 		return errors.Join(fmt.Errorf("%s: %w", l.Name, err), l.deliver(ctx, out))
 	}
 	return l.deliver(ctx, out)
@@ -105,8 +105,10 @@ func (l *listing) importPage(ctx context.Context, p page) error {
 		}
 		return err
 	}
+	l.withdraw(&out)
 	if l.To == nil { // the records commit with the cursor or not at all
-		l.cursor.At, done, out.Records = before, 0, nil
+		l.cursor.At = before
+		done = 0
 	}
 	held.Done += done
 	held.Failures++
@@ -165,9 +167,12 @@ func (l *listing) writeBatch(ctx context.Context, batch []entry, out *poll.Page)
 	if l.To != nil {
 		return l.give(ctx, batch, out)
 	}
-	for _, e := range batch {
-		if !e.skip {
-			out.Records = append(out.Records, l.record(e.row))
+	for i, e := range batch {
+		if e.skip {
+			continue
+		}
+		if err := l.offer(ctx, e, out); err != nil {
+			return i, err
 		}
 	}
 	return len(batch), nil

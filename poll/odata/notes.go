@@ -1,13 +1,9 @@
 package odata
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"strconv"
-	"strings"
 
-	"github.com/waybill/waybill/internal/document"
 	"github.com/waybill/waybill/poll"
 	"github.com/waybill/waybill/poll/internal/fetch"
 )
@@ -90,30 +86,8 @@ func (l *listing) rowDigest(row Row) string {
 	members := l.table.members(row)
 	keepsOthers := row.Partial && len(members) < len(row.Values)
 	for i, m := range members {
-		members[i].value = l.withoutLinks(m.value)
+		members[i].value, _ = l.withoutLinks(m.value)
 	}
-	return fetch.Digest(string(object(members)), strconv.FormatBool(keepsOthers))
-}
-
-// withoutLinks returns what a digest covers of a value: all but the link annotations
-// in it. A service may sign those, so that they differ in each reply.
-func (l *listing) withoutLinks(value json.RawMessage) json.RawMessage {
-	if value[0] != '{' && value[0] != '[' || !bytes.ContainsRune(value, '@') {
-		return value
-	}
-	parsed, _ := document.ParseJSON(value, l.run.Limits) // its entity was parsed
-	var kept []member
-	for _, child := range parsed.Children {
-		if !isLinkAnnotation(child.Key) {
-			kept = append(kept, member{child.Key, l.withoutLinks(child.Bytes())})
-		}
-	}
-	return object(kept)
-}
-
-// isLinkAnnotation matches names such as photo@odata.mediaReadLink and
-// @microsoft.graph.downloadUrl.
-func isLinkAnnotation(name string) bool {
-	_, term, _ := strings.Cut(name, "@")
-	return strings.HasSuffix(term, "Link") || strings.HasSuffix(term, "Url")
+	content, _ := l.withoutSignatures(object(members))
+	return fetch.Digest(content, strconv.FormatBool(keepsOthers))
 }

@@ -33,7 +33,7 @@ type recentRows map[string]struct {
 
 // upgradeCursor completes the cursor, which was read from text.
 func (j *job) upgradeCursor(text string) error {
-	if j.cursor.Format >= notesFormat || !j.keepsNotes() {
+	if j.cursor.Format >= notesFormat || j.To != nil && !j.keepsNotes() {
 		return nil
 	}
 	var old struct {
@@ -62,6 +62,8 @@ func (j *job) earlierRows(m mark, firstFormat bool, recent recentRows) *earlierR
 		return nil
 	case firstFormat: // it had no look back by default
 		m.Earliest = m.Since
+	case j.To == nil: // the second format gave a sink the daily listing, with each new link
+		return nil
 	case j.FullEvery > 0: // its next whole listing would have found changes behind old stamps
 		return &earlierRows{Recent: recent}
 	}
@@ -107,7 +109,8 @@ func (l *listing) settleEarlier(ctx context.Context, m *mark, complete bool) {
 	case at.Earlier != nil: // its first pages left no notes
 		m.Earlier = l.earlierRows(*m, at.Started.IsZero(), at.Earlier.Recent)
 	case at.Whole && complete:
-		if m.Earlier.coversOldStamps() && l.Mode == Delta && !l.calculated {
+		leftOut := l.To != nil || l.cursor.Spares
+		if leftOut && m.Earlier.coversOldStamps() && l.Mode == Delta && !l.calculated {
 			l.run.Logger.WarnContext(ctx, "rows with old stamps are taken as delivered by the earlier release: "+
 				"run the full mode once if it may have missed changes", "set", l.Name, "before", m.Earlier.Before)
 		}

@@ -1,6 +1,7 @@
 package odata_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -51,7 +52,48 @@ func (u upgraded) runADayLater() []string {
 func TestASinkGoesOnFromTheFirstFormat(t *testing.T) {
 	u := firstFormat(t, "finished")
 	assert.Equal(t, []string{"C003"}, u.sync(u.source))
-	assert.Contains(t, u.requests[0], "ge 2024-01-01T08:50:01Z")
+	assert.Empty(t, u.sync(u.source))
+	assert.Contains(t, u.requests[0], "ge 2024-01-01T08:50:02Z")
+}
+
+// withLinks has given a sink three customers in the first format. C001 and C002 have a
+// signed link for a name, and C003, which is at the mark, has one that stays the same.
+func withLinks(t *testing.T) upgraded {
+	u := restore(t, "format1/links", customers(3))
+	u.customers[2].Name = signedLink("c", 0)
+	replies := 0
+	u.before = func(http.ResponseWriter, *http.Request) {
+		replies++
+		for i, c := range u.customers[:2] {
+			if c.Name != "none" {
+				u.customers[i].Name = signedLink("a", replies)
+			}
+		}
+	}
+	return u
+}
+
+func TestASinkGetsNoEntityAgainForItsLinksAfterAnUpgrade(t *testing.T) {
+	u := withLinks(t)
+	assert.Empty(t, u.sync(u.source))
+	assert.Empty(t, u.sync(u.source))
+	u.clock.Time = u.clock.Time.Add(day)
+	assert.Empty(t, u.sync(u.source))
+
+	u.customers[0].Balance = "7"
+	u.clock.Time = u.clock.Time.Add(day)
+	assert.Equal(t, []string{"C001"}, u.sync(u.source))
+	u.source.Mode = odata.Full
+	assert.Equal(t, []string{"C002"}, u.sync(u.source), "Full takes nothing as delivered")
+}
+
+func TestALinkThatGoesAndComesBackAfterAnUpgradeIsTwoChanges(t *testing.T) {
+	u := withLinks(t)
+	u.sync(u.source)
+	for _, name := range []string{"none", "a link"} {
+		u.customers[0].Name = name
+		assert.Equal(t, []string{"C001"}, u.sync(u.source), name)
+	}
 }
 
 func TestADestinationGoesOnFromTheFirstFormat(t *testing.T) {
