@@ -101,7 +101,8 @@ func (j *job) get(ctx context.Context, url string, extra saga.Header) (saga.Mess
 	for name, value := range extra {
 		header[name] = value
 	}
-	return fetch.Do(ctx, j.client, endpoint.Request{URL: fetch.Secure(j.address.origin, url), Header: header, Limits: j.run.Limits})
+	url = fetch.RestoreSecrets(j.URL, fetch.Secure(j.address.origin, url))
+	return fetch.Do(ctx, j.client, endpoint.Request{URL: url, Header: header, Limits: j.run.Limits})
 }
 
 // getPage reads one page, and the rest of each expanded collection in it. If

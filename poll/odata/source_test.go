@@ -186,3 +186,17 @@ func TestValidate(t *testing.T) {
 		assert.ErrorContains(t, source.Validate(), want)
 	}
 }
+
+func TestAKeyThatADeltaLinkEchoesIsNotSaved(t *testing.T) {
+	e := newERP(t, nil)
+	const changes = "Customers?code=s3cret&$deltatoken=1"
+	e.replies["Customers?code=s3cret"] = `{"value":[],"@odata.deltaLink":"` + changes + `"}`
+	e.replies[changes] = `{"value":[{"number":"C001"}]}`
+	source := odata.Source{URL: "/Customers?code=s3cret"}
+	e.sync(source)
+	status, err := e.poller(source).Status(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, status.Cursor, "deltatoken=1")
+	assert.NotContains(t, status.Cursor, "s3cret")
+	assert.Equal(t, []string{"C001"}, e.sync(source))
+}
