@@ -26,12 +26,17 @@ var (
 	jsonScalar  = regexp.MustCompile(`^(true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?)$`)
 )
 
+// errEmpty is how a place refuses an empty value that an optional placeholder may have.
+// A variable is empty if the path that set it found nothing.
+var errEmpty = errors.New("the value is empty, which changes what is addressed")
+
 // Text takes a value as it is.
 func Text(_, value, _ string, _ bool) (string, error) { return value, nil }
 
 // URL is the [Place] for a URL or a part of one that starts before the query.
 // A value cannot choose the host, add a parameter, or add or remove a path
 // segment. Between apostrophes, and anywhere in $filter, it is an OData literal.
+// It may be empty only in a query parameter other than $filter.
 func URL(before, value, after string, last bool) (string, error) {
 	if inAuthority.MatchString(before) || strings.HasPrefix(after, "://") {
 		return "", errors.New("a variable cannot be part of a URL's scheme or host")
@@ -58,6 +63,9 @@ func URL(before, value, after string, last bool) (string, error) {
 		if segment := part + value + rest; ended && (segment == "" || segment == "." || segment == "..") {
 			return "", errors.New(`a path segment cannot be empty, "." or ".."`)
 		}
+	}
+	if value == "" && (!inQuery || inFilter.MatchString(before)) {
+		return "", errEmpty
 	}
 	return PercentEncode(value), nil
 }
@@ -142,6 +150,9 @@ func FileName(before, value, after string, last bool) (string, error) {
 	ends := after == "" && last || strings.HasPrefix(after, "/")
 	if value == "" && starts {
 		return "", errors.New("the value is empty, and starts a file's name")
+	}
+	if value == "" {
+		return "", errEmpty
 	}
 	var out strings.Builder
 	for i, c := range []byte(value) {

@@ -5,6 +5,9 @@
 // pipes may follow, as in {date.AddDays(-1) | date: yyyy}; they mean something
 // only to a [Resolver]. Every other brace is text, so JSON needs no escaping.
 // {{name}} gives the text {name}.
+//
+// An empty value is refused where it would change what is addressed: in a URL's
+// path, in a $filter and in a file's name. {name | optional} allows it there.
 package template
 
 import (
@@ -21,6 +24,8 @@ import (
 const expression = `[\pL_][\pL\pN_.\-]*(?:(?:\(|\s*\|)[^{}]*)?`
 
 var placeholder = regexp.MustCompile(`\{\{` + expression + `\}\}|\{` + expression + `\}`)
+
+var optionalPipe = regexp.MustCompile(`\s*\|\s*optional\s*$`)
 
 // ErrUnresolved is what a [Resolver] returns for a name that it does not know.
 var ErrUnresolved = errors.New("no such variable")
@@ -66,9 +71,16 @@ func (t Template) Expand(place Place, resolve Resolver) (string, error) {
 		if i == len(t.expressions) {
 			break
 		}
-		value, err := resolve(t.expressions[i])
+		name := optionalPipe.ReplaceAllString(t.expressions[i], "")
+		value, err := resolve(name)
 		if err == nil {
 			value, err = place(out.String(), value, t.text[i+1], i+1 == len(t.expressions))
+		}
+		if errors.Is(err, errEmpty) {
+			if name != t.expressions[i] {
+				continue
+			}
+			err = fmt.Errorf("%w; if that is meant, write {%s | optional}", err, name)
 		}
 		if err != nil {
 			return "", saga.Permanent(fmt.Errorf("{%s}: %w", t.expressions[i], err))

@@ -45,7 +45,16 @@ func TestPlaces(t *testing.T) {
 		{template.URL, "/a/{v}", "", refused},
 		{template.URL, "/a/{v}/b", "..", refused},
 		{template.URL, "/a/{v}{v}", ".", refused},
-		{template.URL, "/a/{v}.json?q={v}", "", "/a/.json?q="},
+		{template.URL, "/a?q={v}", "", "/a?q="},
+		{template.URL, "/a/{v}.json", "", refused},
+		{template.URL, "/Orders('{v}')/lines", "", refused},
+		{template.URL, "/Orders({v})", "", refused},
+		{template.URL, "/Orders?$filter=No eq '{v}'", "", refused},
+		{template.URL, "/Orders?$filter=No eq '1'&q='{v}'", "", "/Orders?$filter=No eq '1'&q=''"},
+		{template.URL, "/Items(No='1',Variant='{v | optional}')", "", "/Items(No='1',Variant='')"},
+		{template.URL, "/a/{v|optional}", "", refused},
+		{template.FileName, "order-{v}.xml", "", refused},
+		{template.FileName, "order{v|optional}.xml", "", "order.xml"},
 		{template.URL, "https://{v}/a", "x", refused},
 		{template.URL, "https://erp.example{v}", "x", refused},
 		{template.URL, "{v}://erp.example", "http", refused},
@@ -126,4 +135,19 @@ func TestAnyValueReadsBack(t *testing.T) {
 			assert.Equal(t, []string{value, value, value}, []string{element.A, element.B, element.C})
 		}
 	})
+}
+
+func TestAnEmptyValueIsRefusedByName(t *testing.T) {
+	s := &saga.Scope{}
+	s.SetVar("order", "")
+	s.SetVar("variant", "red")
+	resolve := template.Scope(s, saga.Message{})
+
+	_, err := template.Parse("/Orders('{order}')").Expand(template.URL, resolve)
+	assert.ErrorContains(t, err, "{order}: the value is empty")
+	assert.True(t, saga.IsPermanent(err))
+
+	got, err := template.Parse("/Items('{variant | optional}')").Expand(template.URL, resolve)
+	require.NoError(t, err)
+	assert.Equal(t, "/Items('red')", got)
 }
