@@ -64,16 +64,16 @@ func (t track) Transform(ctx context.Context, s *saga.Scope, m saga.Message) (sa
 	if err := t.Validate(); err != nil {
 		return saga.Message{}, err
 	}
-	found, err := t.values.evaluate(ctx, s, m)
+	v, err := t.values.evaluate(ctx, s, m)
 	if err != nil {
 		return saga.Message{}, err
 	}
-	if l := document.Limits(s); len(found) > l.Items {
+	if l := document.Limits(s); len(v.found) > l.Items {
 		return saga.Message{}, tooManyItems(l)
 	}
 	s = cmp.Or(s, &saga.Scope{})
 	seen := map[string]bool{"": true}
-	for _, item := range found {
+	for _, item := range v.found {
 		switch value := item.String(); {
 		case len(value) > saga.MaxKeyBytes:
 			s.Warn(saga.Finding{Flag: "warning", Text: fmt.Sprintf(

@@ -147,3 +147,58 @@ func TestAnExpressionOfVariablesReadsNoBody(t *testing.T) {
 	}
 	assert.Equal(t, allocs(""), allocs("<a>"+strings.Repeat("<b>x</b>", 500)+"</a>"))
 }
+
+func TestJSONFalseAndNullAreFalse(t *testing.T) {
+	const body = `{"paid":false,"ref":null,"sent":true,"text":"false","zero":0,"flags":[false,true],"lines":[{"on":false},{"on":true}]}`
+	for expr, want := range map[string]bool{
+		"/json/paid":                             false,
+		"/json/ref":                              false,
+		"//paid | //ref":                         false,
+		"/json/flags[1]":                         false,
+		"/json[paid]":                            false,
+		"/json/sent and /json/paid":              false,
+		"/json/paid or /json/ref":                false,
+		"boolean(/json/paid)":                    false,
+		"every $l in //lines satisfies $l/on":    false,
+		"if (/json/paid) then true() else 1 = 2": false,
+		"not(/json/paid)":                        true,
+		"count(//lines[on]) = 1":                 true,
+		"/json/sent and /json/text":              true,
+		"/json/zero":                             true,
+		"/json/flags":                            true,
+		"exists(/json/paid)":                     true,
+		"/json/paid[. = 'false']":                true,
+		"/json/paid = false()":                   true,
+	} {
+		got, err := xp(expr).Match(t.Context(), scope(), msg(body))
+		require.NoError(t, err, expr)
+		assert.Equal(t, want, got, expr)
+	}
+	paid, err := xp("/json/paid").Key(t.Context(), scope(), msg(body))
+	require.NoError(t, err)
+	assert.Equal(t, "false", paid)
+}
+
+func TestXPathComputesExactly(t *testing.T) {
+	const body = `{"a":[0.10,0.20],"b":[1000000.00,250000.00],"id":9007199254740993,"half":1.005,"e":1e3,"zero":0}`
+	for expr, want := range map[string]string{
+		"sum(//a)":                    "0.3",
+		"avg(//a)":                    "0.15",
+		"sum(//b)":                    "1250000",
+		"max(//b)":                    "1000000",
+		"//a[1] * 3":                  "0.3",
+		"$limit * 0.1 - //a[2]":       "0.7",
+		"round(//half, 2)":            "1.01",
+		"//id + 0":                    "9007199254740993",
+		"//id = 9007199254740992":     "false",
+		"9007199254740992 < /json/id": "true",
+		"//e + 1":                     "1001",
+		"number(//b[1])":              "1.0E6",
+	} {
+		got, err := xp(expr).Key(t.Context(), scope(), msg(body))
+		require.NoError(t, err, expr)
+		assert.Equal(t, want, got, expr)
+	}
+	_, err := xp("//half div //zero").Key(t.Context(), scope(), msg(body))
+	assert.ErrorContains(t, err, "division by zero")
+}

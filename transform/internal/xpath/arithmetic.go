@@ -23,7 +23,7 @@ func (op operator) String() string { return operatorNames()[op] }
 
 func compileArithmetic(t *term) *code {
 	op := operator(slices.Index(operatorNames(), t.text))
-	left, convert := arithmeticOperand(t, 0), untypedAsDouble
+	left, convert := arithmeticOperand(t, 0), (*Run).untypedAsNumber
 	if t.compatible {
 		convert = compatibleOperand
 	}
@@ -33,7 +33,7 @@ func compileArithmetic(t *term) *code {
 	}
 	if t.op == opSign {
 		return itemCode(func(r *Run, f Focus) Item {
-			switch n := convert(left(r, f)); {
+			switch n := convert(r, left(r, f)); {
 			case n == nil:
 				return ifEmpty
 			case !datatype.TypeOf(n).IsNumber():
@@ -54,7 +54,7 @@ func compileArithmetic(t *term) *code {
 		if op == subtract && isPoint(datatype.TypeOf(b)) {
 			a, b = r.InZone(a), r.InZone(b)
 		}
-		return calculate(op, convert(a), convert(b))
+		return calculate(op, convert(r, a), convert(r, b))
 	})
 }
 
@@ -63,19 +63,11 @@ func arithmeticOperand(t *term, i int) func(*Run, Focus) Item {
 }
 
 // compatibleOperand makes a double of all that XPath 1.0 has. item may be nil.
-func compatibleOperand(item Item) Item {
+func compatibleOperand(_ *Run, item Item) Item {
 	if item == nil || datatype.TypeOf(item) > datatype.TypeDouble {
 		return item
 	}
 	return toDouble(item)
-}
-
-// untypedAsDouble atomizes item, which may be nil, for arithmetic.
-func untypedAsDouble(item Item) Item {
-	if item != nil && atomType(item) == datatype.TypeUntyped {
-		return cast(item, datatype.TypeDouble)
-	}
-	return Atomize(item)
 }
 
 func calculate(op operator, a, b Item) Item {

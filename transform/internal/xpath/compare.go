@@ -53,23 +53,25 @@ func (c comparator) holds(r *Run, a, b Item) bool {
 // holdsLoosely is a general comparison of two items, in which an untyped one
 // takes its type from the other.
 func (c comparator) holdsLoosely(r *Run, a, b Item) bool {
-	like := func(t datatype.Type) datatype.Type {
-		if t.IsNumber() {
-			return datatype.TypeDouble
-		}
-		return t
-	}
 	switch ta, tb := atomType(a), atomType(b); {
 	case ta <= datatype.TypeString && tb <= datatype.TypeString:
 		return c.accepts(compareTexts(a.String(), b.String()))
 	case ta.IsNumber() && tb.IsNumber():
 		return c.accepts(datatype.CompareNumbers(a, b))
 	case ta == datatype.TypeUntyped:
-		a = cast(a, like(tb))
+		a = r.untypedAs(a, tb)
 	case tb == datatype.TypeUntyped:
-		b = cast(b, like(ta))
+		b = r.untypedAs(b, ta)
 	}
 	return c.holds(r, a, b)
+}
+
+// untypedAs converts an untyped item, so that it compares with a value of the type.
+func (r *Run) untypedAs(item Item, t datatype.Type) Item {
+	if t.IsNumber() {
+		return r.untypedAsNumber(item)
+	}
+	return cast(item, t)
 }
 
 // holdsCompatibly is holdsLoosely in XPath 1.0 compatibility mode.

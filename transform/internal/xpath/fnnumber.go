@@ -44,7 +44,7 @@ func (c call) number(i int) func(*Run, Focus) Item {
 	}
 	arg, what := c.item(i), c.what(i)
 	return func(r *Run, f Focus) Item {
-		n := untypedAsDouble(arg(r, f))
+		n := r.untypedAsNumber(arg(r, f))
 		if n != nil && !datatype.TypeOf(n).IsNumber() {
 			panic(mistyped("%s must be a number, but is %s", what, Describe(n)))
 		}
@@ -132,7 +132,7 @@ func (c call) sum(r *Run, s Sequence) (total Item) {
 		if c.compatible && isNode(item) {
 			item = toDouble(item)
 		}
-		item = untypedAsDouble(item)
+		item = r.untypedAsNumber(item)
 		switch t := datatype.TypeOf(item); {
 		case !t.IsNumber() && !isAmount(t):
 			panic(errorf("FORG0006", "%s() cannot add %s", c.text, Describe(item)))
@@ -153,7 +153,7 @@ func extreme(wanted datatype.Order) builtin {
 			common := datatype.NoType // what all numbers or all strings are promoted to
 			for _, item := range items(r, f) {
 				r.Tick()
-				item = untypedAsDouble(item)
+				item = r.untypedAsNumber(item)
 				if t := datatype.TypeOf(item); t == datatype.TypeDouble || t == datatype.TypeFloat || t == datatype.TypeString {
 					common = max(common, t)
 				}

@@ -86,6 +86,13 @@ func (p *parser) nameTest(kind xmltree.Kind) nodeTest {
 		space = p.static.Namespaces[""]
 	}
 	name := p.qname(space)
+	asked := Name{kind, name.Space, name.Local}
+	if p.asked != nil && !slices.Contains(p.asked, asked) {
+		p.asked = append(p.asked, asked)
+	}
+	if slices.Contains(p.dialect.AnySpace, asked) {
+		return nodeTest{nameKey: nameKey{kind: kind, local: name.Local}}
+	}
 	return nodeTest{nameKey: nameKey{kind, name.Space, name.Local}, inSpace: true, exact: xmltree.KeyOf(name.Space, name.Local)}
 }
 

@@ -18,6 +18,7 @@ type parser struct {
 	source string
 	tokens []token
 	depth  int
+	asked  []Name // the names that are tested for; nil if no one needs them
 }
 
 func (s *Scope) parser(source string, f *Frame) *parser {
@@ -27,8 +28,10 @@ func (s *Scope) parser(source string, f *Frame) *parser {
 	return &parser{Program: s.program, scope: s, static: s.static, frame: f, source: source, tokens: lex(source)}
 }
 
-func (s *Scope) parse(source string, f *Frame) *term {
-	p := s.parser(source, f)
+func (s *Scope) parse(source string, f *Frame) *term { return s.parser(source, f).whole() }
+
+// whole reads an expression that nothing follows.
+func (p *parser) whole() *term {
 	t := p.expression()
 	p.expectEnd("an operator")
 	return t
@@ -126,7 +129,7 @@ func (p *parser) single() *term {
 	case p.at("let", "$"):
 		return p.bindings(opLet, "return")
 	case p.accept("if", "("):
-		condition := p.expression()
+		condition := p.condition(p.expression())
 		p.expect(")")
 		p.expect("then")
 		then := p.single()
@@ -157,6 +160,9 @@ func (p *parser) bindings(op operation, closing string) *term {
 		p.expect(closing)
 		body = p.single()
 	}
+	if op == opSome || op == opEvery {
+		body = p.condition(body)
+	}
 	p.frame.Release(mark)
 	p.depth--
 	return p.intern(term{op: op, number: slot, args: []*term{domain, body}})
@@ -167,9 +173,9 @@ func (p *parser) logic(op operation, word string, operand func() *term) *term {
 	if !p.at(word) {
 		return first
 	}
-	operands := []*term{first}
+	operands := []*term{p.condition(first)}
 	for p.accept(word) {
-		operands = append(operands, operand())
+		operands = append(operands, p.condition(operand()))
 	}
 	return p.node(op, "", operands...)
 }

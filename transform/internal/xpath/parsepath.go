@@ -57,7 +57,7 @@ func (p *parser) stepExpression() *term {
 		t = p.primary()
 	}
 	for p.accept("[") {
-		t = p.filter(t, p.expression(), backwards)
+		t = p.filter(t, p.condition(p.expression()), backwards)
 		p.expect("]")
 	}
 	return t
@@ -132,6 +132,8 @@ func (p *parser) functionCall() *term {
 		return p.hostCall(fn, args)
 	}
 	switch {
+	case name.Space == FunctionNamespace && (name.Local == "not" || name.Local == "boolean") && len(args) == 1:
+		return p.call(p.static, name.Local, p.condition(args[0]))
 	case name.Space == FunctionNamespace:
 		return p.call(p.static, name.Local, args...)
 	case hasValues(atomicType(name)) && len(args) == 1:

@@ -27,6 +27,7 @@ type Program struct {
 	// and not as [CompatibleText], and keep to that version's grammar.
 	StandardNumbers bool
 
+	dialect Dialect
 	terms   map[string]*term
 	names   map[xmltree.GroupKey]int
 	numbers map[any]int // of the pointers that tell terms apart

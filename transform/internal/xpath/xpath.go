@@ -24,9 +24,11 @@ type Expr struct {
 	code         *code
 	compatible   bool
 	readsContext bool
+	skipsFalse   bool // see Dialect.IsFalse
 	isConstant   bool
 	constant     Sequence
 	source       string
+	names        []Name
 	program      *Program
 }
 
@@ -34,10 +36,7 @@ type Expr struct {
 // and fn; any other prefix is an error. A name without a prefix is in no
 // namespace, unless namespaces binds "". Variables are looked up at evaluation.
 func Compile(source string, namespaces map[string]string) (*Expr, error) {
-	scope := NewProgram().Scope(namespaces)
-	scope.hostVariables = true
-	defer scope.program.Seal()
-	return scope.Compile(source)
+	return Dialect{}.Compile(source, namespaces)
 }
 
 // String returns the expression's source.
