@@ -12,6 +12,13 @@
 // xsi:type need no file. If one namespace is imported from two files, both are read,
 // and the first definition of a name counts.
 //
+// # Roots
+//
+// A document's root must be in the namespace of the file that is loaded, or of one in
+// [Options].Others. The standard would also take any imported element, such as a lone
+// note for an invoice. If a file and its includes declare no element, it is a wrapper,
+// and stands for the files that it imports.
+//
 // # Restrictions
 //
 // A restriction of complex content is refused if it allows children that its base does
@@ -60,7 +67,8 @@ type Options struct {
 	// that starts with it, and its value is then a folder.
 	Locations map[string]string
 	// Others names more schema documents in the file system, which the first need
-	// not import: those of what its wildcards hold, say, or of other roots.
+	// not import: those of what its wildcards hold, say, or of other roots. Their
+	// elements may be roots too.
 	Others []string
 }
 

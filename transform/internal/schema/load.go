@@ -25,7 +25,7 @@ func Load(files *resolve.Files, names ...string) (*Schema, error) {
 		files:       files,
 		grammar:     newGrammar(),
 		trees:       map[string]*xmltree.Node{},
-		loaded:      map[fileKey]bool{},
+		loaded:      map[fileKey]*file{},
 		namespaces:  map[string]bool{},
 		definitions: map[symbol]*definition{},
 		identities:  map[xmltree.Key]*Identity{},
@@ -56,7 +56,7 @@ type loader struct {
 	mistakes Mistakes
 
 	trees         map[string]*xmltree.Node // xs:schema elements, by file name
-	loaded        map[fileKey]bool
+	loaded        map[fileKey]*file
 	namespaces    map[string]bool // those of the loaded files
 	unmet         []unmetImport
 	redefinitions []*definition

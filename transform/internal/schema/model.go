@@ -25,6 +25,9 @@ type Schema struct {
 	Source     *xmltree.Node
 	Elements   map[xmltree.Key]*Element
 	Attributes map[xmltree.Key]*Attribute
+	// RootSpaces holds the namespaces of the documents that the schema is for. What it
+	// imports from others is only a part of those.
+	RootSpaces map[string]bool
 	// Types includes the built-in ones.
 	Types map[xmltree.Key]*Type
 	// ComplexTypes lists named and anonymous ones, each at its [Type.Index].

@@ -22,6 +22,8 @@ type file struct {
 	// Sets of schemas often hold two copies of one, so the first definition counts.
 	spare   bool
 	imports map[string]bool
+	// included and imported are the files that this one names.
+	included, imported []*file
 }
 
 type fileKey struct{ name, target string }
@@ -38,14 +40,16 @@ type unmetImport struct {
 }
 
 func (l *loader) readAll(names []string) error {
+	var named []*file
 	for _, name := range names {
 		root, err := l.open(name)
 		if err != nil {
 			return err
 		}
 		l.schema.Source = cmp.Or(l.schema.Source, root)
-		l.add(&file{root: root, target: token(root, "targetNamespace")})
+		named = append(named, l.add(&file{root: root, target: token(root, "targetNamespace")}))
 	}
+	l.schema.RootSpaces = rootSpaces(named)
 	for _, unmet := range l.unmet {
 		l.settle(unmet)
 	}
@@ -93,13 +97,14 @@ func (l *loader) openLocation(n *xmltree.Node) (*xmltree.Node, error) {
 	return root, nil
 }
 
-// add notes a file's definitions, and reads the files that it names.
-func (l *loader) add(f *file) {
+// add notes a file's definitions, and reads the files that it names. It returns f,
+// or the file that already stands for it.
+func (l *loader) add(f *file) *file {
 	key := fileKey{f.root.Tree().URI(), f.target}
-	if l.loaded[key] {
-		return
+	if earlier := l.loaded[key]; earlier != nil {
+		return earlier
 	}
-	l.loaded[key] = true
+	l.loaded[key] = f
 	l.namespaces[f.target] = true
 	f.imports = map[string]bool{}
 	for n := range parts(f.root) {
@@ -117,6 +122,7 @@ func (l *loader) add(f *file) {
 			l.define(newDefinition(f, n))
 		}
 	}
+	return f
 }
 
 func (l *loader) includeFile(from *file, n *xmltree.Node) {
@@ -130,7 +136,8 @@ func (l *loader) includeFile(from *file, n *xmltree.Node) {
 		l.fail(n, "%s is for %s, so it must be imported, not included", root.Tree().URI(), Namespace(target))
 		return
 	}
-	l.add(&file{root: root, target: from.target, adopted: target != from.target, spare: from.spare})
+	included := l.add(&file{root: root, target: from.target, adopted: target != from.target, spare: from.spare})
+	from.included = append(from.included, included)
 }
 
 func (l *loader) importFile(from *file, n *xmltree.Node) {
@@ -156,7 +163,8 @@ func (l *loader) importFile(from *file, n *xmltree.Node) {
 		l.fail(n, "the import is of %s, but %s is for %s", Namespace(space), root.Tree().URI(), Namespace(target))
 		return
 	}
-	l.add(&file{root: root, target: space, spare: l.namespaces[space]})
+	imported := l.add(&file{root: root, target: space, spare: l.namespaces[space]})
+	from.imported = append(from.imported, imported)
 }
 
 // settle decides about an unmet import, once all files have been read.

@@ -106,23 +106,36 @@ func (r *run) report(n *xmltree.Node, format string, args ...any) {
 
 func (r *run) root(n *xmltree.Node) {
 	declaration := r.schema.Elements[n.Name().Key]
-	if declaration == nil && !hasOwnType(n) {
-		r.reportRoot(n)
-		return
+	switch {
+	case declaration == nil && !r.hasOwnType(n):
+		r.reportRoot(n, "is not a root that the schema declares")
+	case declaration != nil && !r.isRoot(declaration):
+		r.reportRoot(n, "is only imported by the schema, so it cannot be the root")
+	default:
+		r.element(n, declaration)
 	}
-	r.element(n, declaration)
 }
 
-// hasOwnType reports whether n has an xsi:type that is not built in. If a built-in
-// one made a root valid, a document could opt out of any schema by xs:anyType.
-func hasOwnType(n *xmltree.Node) bool {
+// isRoot reports whether e is one of the schema's own elements, or may stand for one.
+func (r *run) isRoot(e *schema.Element) bool {
+	for ; e != nil; e = e.Head {
+		if r.schema.RootSpaces[e.Name.Space] {
+			return true
+		}
+	}
+	return false
+}
+
+// hasOwnType reports whether n has an xsi:type that is neither built in nor imported.
+// If those made a root valid, a document could opt out of any schema, as by xs:anyType.
+func (r *run) hasOwnType(n *xmltree.Node) bool {
 	a := instanceAttribute(n, "type")
 	if a == nil {
 		return false
 	}
 	prefix, _, _ := datatype.SplitQName(datatype.TrimSpace(a.String()))
 	space, _ := n.Resolve(prefix)
-	return space != datatype.Namespace
+	return space != datatype.Namespace && r.schema.RootSpaces[space]
 }
 
 // continueWith checks the children of e up to the next element, or to the end.

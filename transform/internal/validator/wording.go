@@ -91,7 +91,7 @@ func mostOccurrences(leaf *term) string {
 	return fmt.Sprintf("at most %d are allowed", leaf.particle.Max)
 }
 
-func (r *run) reportRoot(n *xmltree.Node) {
+func (r *run) reportRoot(n *xmltree.Node, fault string) {
 	var own []*schema.Element
 	for _, e := range r.schema.Elements {
 		if e.Source.Tree() == r.schema.Source.Tree() && !e.Abstract {
@@ -104,7 +104,7 @@ func (r *run) reportRoot(n *xmltree.Node) {
 		hint = ". Expected " + schema.Alternatives(len(own), func(i int) string { return schema.Quote(own[i].Name.Local) })
 		hint += " in " + schema.Namespace(own[0].Name.Space)
 	}
-	r.report(n, " in %s is not a root that the schema declares%s", schema.Namespace(n.Space()), hint)
+	r.report(n, " in %s %s%s", schema.Namespace(n.Space()), fault, hint)
 }
 
 func (r *run) reportAbstract(n *xmltree.Node, e *schema.Element) {
