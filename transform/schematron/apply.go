@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/waybill/waybill/saga"
 	"github.com/waybill/waybill/transform/internal/datatype"
@@ -90,6 +91,11 @@ func (r *compiledResult) add(run *xpath.Run, p pass, doc *xpath.Node) error {
 	}
 	r.passes = append(r.passes, p)
 	return nil
+}
+
+func (r *compiledResult) missed(doc *xpath.Node) bool {
+	fired := slices.ContainsFunc(r.passes, func(p pass) bool { return len(p.firings) > 0 })
+	return !fired && r.subject.excludes(doc)
 }
 
 func (r *compiledResult) findings() (all []saga.Finding) {

@@ -22,6 +22,7 @@ type compiledRules struct {
 	startLibrary func(*xpath.Run, stylesheet.Input)
 	base         string // the name of the main file
 	patterns     []*pattern
+	subject      subject
 	prefixes     map[string]string // by namespace, for locations
 }
 
@@ -287,6 +288,11 @@ func (c *compiler) pattern(element *xpath.Node, scope *xpath.Scope) (p *pattern,
 		r, err := c.rule(n, scope)
 		if err != nil {
 			return nil, err
+		}
+		if p.documents == nil {
+			if err := c.subject.add(r.context.String(), scope.Static().Namespaces); err != nil {
+				return nil, c.fail(n, err)
+			}
 		}
 		p.rules, p.contexts = append(p.rules, r), append(p.contexts, r.context)
 	}

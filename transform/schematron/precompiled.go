@@ -17,22 +17,49 @@ import (
 
 // precompiledRules are a stylesheet that writes SVRL.
 type precompiledRules struct {
-	name  string
-	sheet *stylesheet.Stylesheet
+	name    string
+	sheet   *stylesheet.Stylesheet
+	subject subject
 }
 
-func loadPrecompiled(files *resolve.Files, name, phase string) (*precompiledRules, error) {
+func loadPrecompiled(files *resolve.Files, source *xmltree.Node, name, phase string) (*precompiledRules, error) {
 	if phase != "" && phase != "#DEFAULT" {
 		return nil, fmt.Errorf("%s is precompiled, so the phase %q cannot be chosen", name, phase)
 	}
 	sheet, err := stylesheet.Load(files, name, stylesheet.Options{})
-	return &precompiledRules{name, sheet}, err
+	if err != nil {
+		return nil, err
+	}
+	x := &precompiledRules{name: name, sheet: sheet}
+	for template := range source.Elements() {
+		if kind(template) != "xsl:template" || !reportsFiring(template) {
+			continue
+		}
+		namespaces := template.Namespaces()
+		namespaces[""] = cmp.Or(attr(template, "xpath-default-namespace"), attr(source, "xpath-default-namespace"))
+		if err := x.subject.add(attr(template, "match"), namespaces); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return x, nil
+}
+
+// reportsFiring reports whether element holds an svrl:fired-rule at any depth.
+func reportsFiring(element *xmltree.Node) bool {
+	below := element.Tree().Nodes()[element.Content():element.End()]
+	for i := range below {
+		if n := &below[i]; n.Kind() == xmltree.ElementNode && svrlKind(n) == "fired-rule" {
+			return true
+		}
+	}
+	return false
 }
 
 // precompiledResult is the SVRL that precompiled rules wrote for one document.
 type precompiledResult struct {
 	heading
 	output   *xmltree.Node
+	subject  subject
 	prefixes map[string]string // by namespace, for locations
 }
 
@@ -46,7 +73,7 @@ func (x *precompiledRules) apply(ctx context.Context, doc *xmltree.Node, in styl
 		// Any other stylesheet would find nothing wrong with any document.
 		return nil, fmt.Errorf("%s wrote no SVRL, so it is not a set of rules", x.name)
 	}
-	r := &precompiledResult{output: output, prefixes: map[string]string{}}
+	r := &precompiledResult{output: output, subject: x.subject, prefixes: map[string]string{}}
 	r.heading = heading{title: attr(output, "title"), version: attr(output, "schemaVersion"), phase: attr(output, "phase")}
 	for n := range output.Elements() {
 		if svrlKind(n) == "ns-prefix-in-attribute-values" {
@@ -68,6 +95,10 @@ func svrlKind(element *xmltree.Node) string {
 
 func isOutcome(element *xmltree.Node) bool {
 	return svrlKind(element) == "failed-assert" || svrlKind(element) == "successful-report"
+}
+
+func (r *precompiledResult) missed(doc *xmltree.Node) bool {
+	return !reportsFiring(r.output) && r.subject.excludes(doc)
 }
 
 // findings looks at every depth, since some compilers nest what others list.

@@ -18,6 +18,8 @@ type Report struct {
 	Findings []saga.Finding
 
 	sections []section
+	// unchecked holds a finding if the rules are for another kind of document.
+	unchecked []saga.Finding
 }
 
 // A section is one rule set's part of a report.
@@ -48,12 +50,12 @@ func (r *Report) Errors() []saga.Finding {
 
 // Enforce ends a step as [Schema.Transform] does, for one that has called Check
 // to keep the report. It records the warnings on s, which may be nil, and returns
-// a [saga.FindingsError] if there are errors.
+// a [saga.FindingsError] if there are errors, or the rules are not for the document.
 func (r *Report) Enforce(s *saga.Scope) error {
 	if warnings := r.Warnings(); s != nil && len(warnings) > 0 {
 		s.Warn(warnings...)
 	}
-	if findings := r.Errors(); len(findings) > 0 {
+	if findings := append(r.Errors(), r.unchecked...); len(findings) > 0 {
 		return &saga.FindingsError{Findings: findings}
 	}
 	return nil

@@ -61,6 +61,8 @@ type rules interface {
 type result interface {
 	head() *heading
 	findings() []saga.Finding
+	// missed reports whether no rule fired because the rules are not for such a document.
+	missed(doc *xmltree.Node) bool
 	// write writes the SVRL from the first pattern on.
 	write(*svrlWriter)
 }
@@ -107,7 +109,7 @@ func load(fsys fs.FS, name string, opts *Options) (rules, error) {
 		return nil, err
 	}
 	if doc.FirstElement().Space() == stylesheet.Namespace {
-		return loadPrecompiled(files, name, opts.Phase)
+		return loadPrecompiled(files, doc.FirstElement(), name, opts.Phase)
 	}
 	return compile(files, doc.FirstElement(), opts.Phase)
 }
@@ -158,6 +160,10 @@ func (x *Schema) Validate() error {
 // Transform returns m unless its body breaks a rule, in which case it returns a
 // [saga.FindingsError] with the report's [Report.Errors]. Either way it records
 // the [Report.Warnings] with [saga.Scope.Warn].
+//
+// It also refuses a document on which no rule fired, if the rules' contexts start from
+// other roots or the document has none of their namespaces. That finding has the ID
+// "SCHEMATRON". It is not the standard's, so [Report.Findings] lacks it.
 func (x *Schema) Transform(ctx context.Context, s *saga.Scope, m saga.Message) (saga.Message, error) {
 	report, err := x.Check(ctx, s, m)
 	if err == nil {
@@ -213,6 +219,9 @@ func (x *Schema) check(ctx context.Context, s *saga.Scope, m saga.Message) (*Rep
 			return nil, saga.Permanent(err)
 		}
 		report.add(section{result, set.flags})
+	}
+	if !slices.ContainsFunc(report.sections, func(s section) bool { return !s.missed(doc) }) {
+		report.unchecked = []saga.Finding{notForDocument(doc)}
 	}
 	return report, nil
 }
