@@ -142,6 +142,35 @@ func TestDatesAreReadByTheCulture(t *testing.T) {
 	}
 }
 
+func TestANumberWithTwoReadingsIsAnError(t *testing.T) {
+	const ambiguous = "ambiguous"
+	for call, want := range map[string][3]string{
+		"MathAdd('12,50', 0)":             {ambiguous, ambiguous, ambiguous},
+		"MathAdd('1.234,50', 0)":          {ambiguous, ambiguous, ambiguous},
+		"MathRound('0,125')":              {ambiguous, ambiguous, ambiguous},
+		"LogicalGt('1,5', 2)":             {ambiguous, ambiguous, ambiguous},
+		"DateAddDays('2026-01-01', ',5')": {ambiguous, ambiguous, ambiguous},
+		"AddToCumulativeSum(0, '12,50')":  {ambiguous, ambiguous, ambiguous},
+		"MathAdd('1,250', 0)":             {ambiguous, ambiguous, "1250"},
+		"MathAdd('1,250.5', 0)":           {"1250.5", "1250.5", "1250.5"},
+		"MathAdd('1,250,000', 0)":         {"1250000", "1250000", "1250000"},
+		"MathAdd('1.250', 0)":             {"1.25", "1.25", "1.25"},
+		"LogicalGt('12,50', 0)":           {"true", "true", "true"},
+		"LogicalEq('1,2', '1,2')":         {"true", "true", "true"},
+		"StringConcat('12,50')":           {"12,50", "12,50", "12,50"},
+	} {
+		for i, culture := range []string{"", "de-DE", "en-US"} {
+			got, err := apply(t, compile(t, root(valueOf("cs:"+call)), &xslt.Options{Functoids: true, Culture: culture}), nil, "<a/>")
+			if want[i] == ambiguous {
+				assert.ErrorContains(t, err, "write it with a decimal point", "%s in %q", call, culture)
+				assert.True(t, saga.IsPermanent(err))
+			} else if assert.NoError(t, err) {
+				assert.Equal(t, want[i], got, "%s in %q", call, culture)
+			}
+		}
+	}
+}
+
 func TestCumulativeFunctoids(t *testing.T) {
 	// An average counts the values that are not numbers, as BizTalk's does.
 	for kind, want := range map[string]string{"Sum": "9;;4", "Avg": "2.25;;4", "Min": "-1.5;;4", "Max": "10;;4", "Concat": "0.5x10-1.5;;4"} {
@@ -151,6 +180,27 @@ func TestCumulativeFunctoids(t *testing.T) {
 			valueOf("cs:GetCumulative"+kind+"(0)")), &xslt.Options{Functoids: true})
 		assert.Equal(t, want, mustApply(t, x, nil, "<a><group><n>0.5</n><n>x</n><n>10</n><n>-1.5</n></group><group/><group><n>4</n></group></a>"), kind)
 	}
+}
+
+func TestAMathRoundEditedToRoundAwayFromZeroIsRefused(t *testing.T) {
+	withScript := func(code string) []byte {
+		return sheet(root(valueOf("cs:MathRound(2.5)")) +
+			`<m:script xmlns:m="urn:schemas-microsoft-com:xslt" language="C#" implements-prefix="cs">` + code + `</m:script>`)
+	}
+	const away = `(double v) { if (v == 0) { return 0; } return Math.Round(v, MidpointRounding.AwayFromZero); }`
+	opts := &xslt.Options{Functoids: true}
+	_, err := xslt.Compile(withScript("public double MathRound"+away), opts)
+	assert.ErrorContains(t, err, "cs:MathRound was edited")
+
+	_, err = xslt.Compile(withScript("public double MathRound(double v) { return Math.Round(v); /* not AwayFromZero */ }"+
+		"public double Commercial"+away), opts)
+	assert.NoError(t, err)
+
+	ported := xslt.Func(func(context.Context, *saga.Scope, xslt.Call) (xslt.Value, error) { return xslt.Number(3), nil })
+	opts.Functions = map[xml.Name]xslt.Function{{Space: xslt.BizTalkNamespace, Local: "MathRound"}: ported}
+	x, err := xslt.Compile(withScript("public double MathRound"+away), opts)
+	require.NoError(t, err)
+	assert.Equal(t, "3", mustApply(t, x, nil, "<a/>"))
 }
 
 // savedMap has the form in which BizTalk's mapper saves its XSLT.

@@ -34,6 +34,9 @@ func addCumulative(all map[string]function) {
 			return datatype.String(""), nil
 		}}
 		all["AddToCumulative"+kind] = function{2, 3, func(r *run, a []string) (xpath.Item, error) {
+			if other, ok := r.withDecimalPoint(a[1]); ok && combine != nil {
+				return nil, twoReadings(a[1], other)
+			}
 			t := r.totals[totalKey{kind, parseCount(a[0])}]
 			if t != nil {
 				t.add(a[1], combine)

@@ -60,7 +60,7 @@ func functoids() map[string]function {
 		"DateCurrentDate":     clock("2006-01-02"),
 		"DateCurrentTime":     clock("15:04:05"),
 		"DateCurrentDateTime": clock("2006-01-02T15:04:05"),
-		"DateAddDays":         {2, 2, (*run).addDays},
+		"DateAddDays":         unambiguous(function{2, 2, (*run).addDays}),
 	}
 	// The generated script's helpers, which inline XSLT can call too.
 	all["IsNumeric"], all["IsDate"] = all["LogicalIsNumeric"], all["LogicalIsDate"]
@@ -134,7 +134,7 @@ func invariant(change func(rune) rune) func(rune) rune {
 
 // comparison compares as numbers if both sides are, and otherwise as text.
 func comparison(holds func(int) bool, ifNaN bool) function {
-	return function{2, 2, func(_ *run, a []string) (xpath.Item, error) {
+	return unambiguous(function{2, 2, func(_ *run, a []string) (xpath.Item, error) {
 		x, xOK := parseDouble(a[0])
 		y, yOK := parseDouble(a[1])
 		switch {
@@ -144,7 +144,7 @@ func comparison(holds func(int) bool, ifNaN bool) function {
 			return datatype.Boolean(ifNaN), nil
 		}
 		return datatype.Boolean(holds(cmp.Compare(x, y))), nil
-	}}
+	}})
 }
 
 func isTrue(s string) bool {
@@ -156,7 +156,7 @@ func isTrue(s string) bool {
 func isFalse(s string) bool { return !isTrue(s) }
 
 func maths(minArgs, maxArgs int, f func([]float64) (float64, bool)) function {
-	return text(minArgs, maxArgs, func(a []string) string {
+	return unambiguous(text(minArgs, maxArgs, func(a []string) string {
 		numbers := make([]float64, len(a))
 		for i := range a {
 			var ok bool
@@ -168,7 +168,7 @@ func maths(minArgs, maxArgs int, f func([]float64) (float64, bool)) function {
 			return formatDouble(result)
 		}
 		return ""
-	})
+	}))
 }
 
 func fold(f func(x, y float64) float64) function {

@@ -83,7 +83,8 @@ type Options struct {
 	Location *time.Location
 	// Culture is that of the BizTalk server that a map was written for, such as
 	// "de-DE" or "en-US". It tells the date functoids whether 03.04.2026 is in
-	// April or March. Without it, such a date is an error.
+	// April or March. Without it, such a date is an error. So is the number 1,000,
+	// unless the culture writes a thousand that way.
 	Culture string
 	// Locations maps the URLs that a stylesheet imports or reads to names in its
 	// file system. A key that ends in a slash maps all that starts with it to a
@@ -101,6 +102,8 @@ type Stylesheet struct {
 	callsHost bool
 	location  *time.Location
 	dateOrder dateOrder
+	// groupsByComma says that 1,000 is a thousand in the culture.
+	groupsByComma bool
 }
 
 // Load compiles the stylesheet that has the given name in fsys, with its imports
@@ -117,18 +120,19 @@ func Load(fsys fs.FS, name string, opts *Options) (*Stylesheet, error) {
 	if err := errors.Join(filesErr, functionsErr, orderErr); err != nil {
 		return nil, fmt.Errorf("xslt: %s: %w", name, err)
 	}
-	table := newFunctionTable(functions)
-	compiled, err := stylesheet.Load(files, name, stylesheet.Options{Extension: table.find, Missing: missing})
+	table, extensions := opts.extensions(functions, files, name)
+	compiled, err := stylesheet.Load(files, name, extensions)
 	if err != nil {
 		return nil, fmt.Errorf("xslt: loading %s: %w", name, err)
 	}
 	return &Stylesheet{
-		name:      name,
-		compiled:  compiled,
-		functions: table,
-		callsHost: len(opts.Functions) > 0,
-		location:  cmp.Or(opts.Location, time.UTC),
-		dateOrder: order,
+		name:          name,
+		compiled:      compiled,
+		functions:     table,
+		callsHost:     len(opts.Functions) > 0,
+		location:      cmp.Or(opts.Location, time.UTC),
+		dateOrder:     order,
+		groupsByComma: groupsByComma(opts.Culture),
 	}, nil
 }
 
