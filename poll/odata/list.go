@@ -190,7 +190,7 @@ func (l *listing) advance(ctx context.Context, p page) {
 	at := &l.cursor.At
 	at.Held = nil
 	if p.next != "" && l.Mode != FirstPage {
-		at.Link = fetch.HideSecrets(l.URL, p.next)
+		at.Link = fetch.HideSecrets(l.Source.URL, p.next)
 		return
 	}
 	defer func() { *at = position{} }()
@@ -203,7 +203,7 @@ func (l *listing) advance(ctx context.Context, p page) {
 	keepsLink := m.Link != "" && !at.Changes
 	switch {
 	case p.delta != "" && l.Modified == "" && !l.calculated && !keepsLink:
-		m.Link, m.Since = fetch.HideSecrets(l.URL, p.delta), time.Time{}
+		m.Link, m.Since = fetch.HideSecrets(l.Source.URL, p.delta), time.Time{}
 	case at.Changes: // without a new link, the old one still gives every change
 	case reason != "":
 		l.run.Logger.WarnContext(ctx, "entities moved between pages, so the next run reads them again", "set", l.Name, "sign", reason)
