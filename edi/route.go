@@ -46,7 +46,9 @@ func (f HandlerFunc) Call(ctx context.Context, s *saga.Scope, m saga.Message) (s
 // another route.
 type Forwarder interface {
 	// Forward returns the submission for doc and true, or false to leave it. If
-	// the submission has no body, it gets the document's content.
+	// the submission has no body, it gets the document's content. For a test
+	// document, the variable "itinerary.test" is "true" unless the submission sets
+	// it, so a hub keeps the document from its live distributions.
 	Forward(ctx context.Context, s *saga.Scope, doc Document) (saga.Submission, bool, error)
 }
 
@@ -77,6 +79,9 @@ type RouteOptions struct {
 }
 
 const entryName = "event"
+
+// testVar is itinerary.VarTest, spelled out since neither package imports the other.
+const testVar = "itinerary.test"
 
 // Route returns the route for the events of all boxes. Its steps, in order:
 //
@@ -220,6 +225,9 @@ func (f forwarder) complete(ctx context.Context, s *saga.Scope, box string, doc 
 		}
 	}
 	vars := map[string]string{FieldBox: box, FieldDocument: doc.ID}
+	if doc.Test {
+		vars[testVar] = "true"
+	}
 	maps.Copy(vars, sub.Vars)
 	sub.Vars, sub.KeepRefused = vars, true
 	sub.Fields = slices.Concat(sub.Fields, []saga.Field{{Name: FieldBox, Value: box}}, doc.fields())
