@@ -160,19 +160,25 @@ func (c *compiler) endpoints(it, some steps) []endpoint.Endpoint {
 }
 
 func (c *compiler) endpoint(it steps, step string) endpoint.Endpoint {
+	converting := func(act action) endpoint.Endpoint {
+		if it.stage() == StageOutbound && slices.Index(it, step) < slices.Index(it, Send) {
+			act = c.convoys.keepingConvoy(act)
+		}
+		return transforming(step, act)
+	}
 	switch step {
 	case TransformToCdm:
 		return required(transforming(step, c.converter.toCanonical))
 	case TrackCdm:
 		return transforming(step, c.converter.track)
 	case TransformFromCdm:
-		return required(transforming(step, c.converter.fromCanonical))
+		return required(converting(c.converter.fromCanonical))
 	case Assemble:
-		return required(transforming(step, c.assembler.assemble))
+		return required(converting(c.assembler.assemble))
 	case Send:
 		return c.sending(c.dispatcher.send)
 	}
-	return transforming(step, c.converter.custom(step, it.stage()))
+	return converting(c.converter.custom(step, it.stage()))
 }
 
 func (c *compiler) memberEndpoints() []endpoint.Endpoint {
@@ -181,8 +187,9 @@ func (c *compiler) memberEndpoints() []endpoint.Endpoint {
 	return []endpoint.Endpoint{
 		required(endpoint.Endpoint{
 			Name:      Batch,
-			Request:   action(b.prepareMember),
+			Request:   transform.Chain(action(c.convoys.awaitOtherKeys), action(b.prepareMember)),
 			Transport: action(noCall),
+			Retry:     endpoint.Retry{MaxRetryAfter: longestConvoyWait},
 			Response:  concluded(Batch, advancing(Batch, b.join)),
 			Undo:      &endpoint.Undo{Request: action(b.withdraw), Transport: action(noCall)},
 		}),

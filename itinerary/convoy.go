@@ -2,8 +2,6 @@ package itinerary
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/waybill/waybill/saga"
 )
@@ -13,6 +11,9 @@ type convoys struct {
 	dir     *directory
 	records *records
 }
+
+// convoyPrefix starts the name of a convoy that is read from a sender's documents.
+func convoyPrefix(senderKey string) string { return senderKey + "/" }
 
 // A queue is a place where a convoy's documents wait for each other.
 type queue string
@@ -43,56 +44,19 @@ func receiverOrderKey(q queue, r routing, to *partner) string {
 	return orderKey(r.test, key(string(q), to.key()), r.transportConvoy)
 }
 
-// longestConvoyWait bounds the wait for another document's batch. It is past the
-// longest time for which a monthly batch is open.
-const longestConvoyWait = 35 * 24 * time.Hour
-
-// awaitBatches puts a document off while an earlier one of its convoy, of another
-// type, is in a batch that has not been sent. That one gave up its place in the
-// queue when it joined, and only batches of the same type wait for each other.
-func (c *convoys) awaitBatches(ctx context.Context, t *task) error {
-	to := c.dir.partners[t.receiver]
-	if t.transportConvoy == "" || to == nil || to.Batch == nil {
-		return nil
+// keepingConvoy fails a step of an unbatched outbound itinerary that gives its document
+// another convoy. The document has its place in a queue by then, and only a route of
+// the host's has a further one.
+func (c *convoys) keepingConvoy(act action) action {
+	return func(ctx context.Context, t *task, m saga.Message) (saga.Message, error) {
+		before := t.transportConvoy
+		m, err := act(ctx, t, m)
+		hasChanged := t.transportConvoy != before && t.transportConvoy != ""
+		if err == nil && hasChanged && c.dir.distributions[t.distribution].Transport != "" {
+			return m, Errorf(ErrReservedVariable, "the convoy %.100q is set too late to keep the document in order; set it in an inbound step", t.transportConvoy)
+		}
+		return m, err
 	}
-	if err := c.records.partnerKeys.settle(ctx); err != nil {
-		return err
-	}
-	for name, other := range sorted(c.dir.types) {
-		if other == c.dir.types[t.documentType] {
-			continue
-		}
-		members, err := c.records.all(ctx, saga.Query{
-			OrderKey: receiverOrderKey(outboundQueue, t.routing, to),
-			States:   []saga.State{saga.Running, saga.Waiting, saga.Failed},
-			Fields:   []saga.Field{{Name: VarDocumentType, Value: name}},
-		})
-		if err != nil {
-			return err
-		}
-		if err := c.awaitSent(ctx, members); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *convoys) awaitSent(ctx context.Context, members []saga.Summary) error {
-	seen := map[string]bool{}
-	for _, member := range members {
-		if member.BatchID == "" || seen[member.BatchID] {
-			continue
-		}
-		seen[member.BatchID] = true
-		batch, err := c.records.summary(ctx, member.BatchID)
-		if err != nil {
-			return err
-		}
-		if batch.State != saga.Completed {
-			return saga.RetryAfter(fmt.Errorf("saga %s is ahead in the convoy, and its batch has not been sent", member.ID), time.Second)
-		}
-	}
-	return nil
 }
 
 // leave lets the next saga in the queue go, as while this one waits for its

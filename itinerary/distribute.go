@@ -1,6 +1,7 @@
 package itinerary
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -44,7 +45,7 @@ func (d *distributor) distribute(ctx context.Context, t *task, m saga.Message) (
 	}
 	for _, name := range names {
 		st.distribution = name
-		st.batchingKey = name
+		st.batchingKey = cmp.Or(t.batchingKey, name)
 		st.config = d.dir.distributions[name].Outbound
 		st.begin(d.dir.outbound[st.config].stepsFor(receiver))
 		sub := t.child(st.itinerary.route(), st, m)

@@ -54,9 +54,13 @@ func (x *disassembler) examine(ctx context.Context, t *task, p *part) error {
 	if err := p.readReference(ctx, t); err != nil {
 		return err
 	}
+	return x.readConvoy(ctx, t, p)
+}
+
+func (x *disassembler) readConvoy(ctx context.Context, t *task, p *part) error {
 	convoy, err := p.read(ctx, t, "convoy", p.config.convoy)
 	if convoy != "" {
-		convoy = x.dir.keyOf(p.sender) + "/" + convoy
+		convoy = convoyPrefix(x.dir.keyOf(p.sender)) + convoy
 	}
 	p.convoy = cmp.Or(t.flowConvoy, convoy)
 	return err
@@ -64,12 +68,8 @@ func (x *disassembler) examine(ctx context.Context, t *task, p *part) error {
 
 // readParties replaces the envelope's parties with those that the config finds.
 func (p *part) readParties(ctx context.Context, t *task) error {
-	if p.config.sender != nil {
-		id, err := p.read(ctx, t, "sender", p.config.sender)
-		if err != nil {
-			return err
-		}
-		p.sender = Identifier{ID: id}
+	if err := p.readSender(ctx, t); err != nil {
+		return err
 	}
 	if p.config.receiver != nil {
 		id, err := p.read(ctx, t, "receiver", p.config.receiver)
@@ -78,6 +78,18 @@ func (p *part) readParties(ctx context.Context, t *task) error {
 		}
 		p.receiver = Identifier{ID: id}
 	}
+	return nil
+}
+
+func (p *part) readSender(ctx context.Context, t *task) error {
+	if p.config.sender == nil {
+		return nil
+	}
+	id, err := p.read(ctx, t, "sender", p.config.sender)
+	if err != nil {
+		return err
+	}
+	p.sender = Identifier{ID: id}
 	return nil
 }
 
@@ -105,7 +117,7 @@ func (p *part) read(ctx context.Context, t *task, setting string, path *transfor
 func (x *disassembler) releaseAll(ctx context.Context, t *task, parts []*part) error {
 	for _, p := range parts {
 		p.oneOfMany = len(parts) > manyParts
-		err := x.release(ctx, t, p)
+		err := x.releaseOrHold(ctx, t, p)
 		if saga.IsPermanent(err) {
 			t.Spawn(x.keep(t, p, t.inherited()))
 		} else if err != nil {
@@ -123,9 +135,7 @@ func (x *disassembler) release(ctx context.Context, t *task, p *part) error {
 		return err
 	}
 	if x.mayPassInterchanges(t, p) {
-		sub := x.keep(t, p, t.inherited())
-		sub.OrderKey = x.interchangeOrderKey(t.routing, p.sender)
-		t.Spawn(sub)
+		x.queue(t, p, x.interchangeOrderKey(t.routing, p.sender))
 		return nil
 	}
 	keys, err := x.documentKeys(ctx, t, p)
@@ -141,9 +151,36 @@ func (x *disassembler) release(ctx context.Context, t *task, p *part) error {
 	case !hasNewKey && p.convoy == "" && !p.oneOfMany && (keys == nil || x.canTakeKeysAlong(p)):
 		return x.startInbound(t, p, keys)
 	}
+	// Under a key that this saga holds, the part would be a repeat of itself.
+	keys = slices.DeleteFunc(keys, func(k string) bool { return slices.Contains(t.keys, k) })
+	hasPlace, err := x.isQueuedUnder(ctx, t, documentOrderKey(t.test, p.convoy))
+	if err != nil {
+		return err
+	}
+	if hasPlace { // an admission would put the part behind those that have waited for it
+		return x.startInbound(t, p, keys)
+	}
 	t.Spawn(x.admission(t, p, keys))
 	return nil
 }
+
+// queue starts a saga that examines a part again when it is its turn.
+func (x *disassembler) queue(t *task, p *part, orderKey string) {
+	sub := x.keep(t, p, t.inherited())
+	sub.OrderKey = orderKey
+	t.Spawn(sub)
+}
+
+// isQueuedUnder reports whether the task is that of a kept part with this order key.
+func (x *disassembler) isQueuedUnder(ctx context.Context, t *task, orderKey string) (bool, error) {
+	if t.route != documentRoute || orderKey == "" {
+		return false, nil
+	}
+	self, err := x.records.summary(ctx, t.SagaID)
+	return self.OrderKey == orderKey, err
+}
+
+func documentOrderKey(test bool, convoy string) string { return orderKey(test, "document", convoy) }
 
 // canTakeKeysAlong reports whether a part's inbound saga can hold its dedupe keys,
 // which saves a stage. A key stands for the bytes that the document route would get,
@@ -162,13 +199,11 @@ func (x *disassembler) mayPassInterchanges(t *task, p *part) bool {
 
 // admission returns the submission of a part under its dedupe keys and its convoy.
 func (x *disassembler) admission(t *task, p *part, keys []string) saga.Submission {
-	// Under a key that this saga holds, the part would be a repeat of itself.
-	keys = slices.DeleteFunc(keys, func(k string) bool { return slices.Contains(t.keys, k) })
 	st := t.inherited()
 	st.admitted = true
 	st.keys = slices.Concat(t.keys, keys)
 	sub := x.keep(t, p, st)
-	sub.OrderKey = orderKey(t.test, "document", p.convoy)
+	sub.OrderKey = documentOrderKey(t.test, p.convoy)
 	setKeys(&sub, keys)
 	return sub
 }
@@ -188,8 +223,9 @@ func (x *disassembler) startInbound(t *task, p *part, keys []string) error {
 		documentType:    p.config.Type,
 		config:          p.config.name,
 		test:            t.test,
+		batchingKey:     t.batchingKey,
 		flowConvoy:      p.convoy,
-		transportConvoy: p.convoy,
+		transportConvoy: cmp.Or(t.transportConvoy, p.convoy),
 	}}
 	st.begin(p.config.steps)
 	sub := t.child(st.itinerary.route(), st, p.xml)
@@ -231,7 +267,7 @@ func (x *disassembler) document(ctx context.Context, t *task, m saga.Message) (s
 		if err != nil {
 			return m, err
 		}
-		return saga.Message{}, x.release(ctx, t, &part{config: c, xml: m})
+		return saga.Message{}, x.releaseOrHold(ctx, t, &part{config: c, xml: m})
 	}
 	r, err := x.dir.receiveKept(t, m)
 	if err != nil {

@@ -140,8 +140,8 @@ func BuiltinCatalogue() Catalogue {
 		},
 		ErrReservedVariable: {
 			"A custom step set a variable that decides where the document goes.", "The program has a fault, so the document was stopped before it could go astray.",
-			list{"The step has a variable of its own with one of the hub's names.", "The step means to change the receiver."},
-			list{"Rename the variable, or call itinerary.Reroute in an inbound step. Then retry."},
+			list{"The step has a variable of its own with one of the hub's names.", "The step means to change the receiver.", "An outbound map or step sets a convoy."},
+			list{"Rename the variable, or change the receiver (with itinerary.Reroute) or the convoy in an inbound step. Then retry."},
 		},
 		ErrMaybeRenamed: {
 			"The receiver has no control numbers, and the store has some for a name that no partner has.", "We cannot tell which number this shipment should have.",

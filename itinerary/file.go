@@ -2,6 +2,7 @@ package itinerary
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,7 +32,9 @@ func (x *disassembler) fileOrderKey(_ context.Context, s *saga.Scope, m saga.Mes
 	if t.route == fileRoute { // set aside by another file
 		return "", nil
 	}
-	// Whether a file holds tests is not known yet. It cannot fail, so none holds up another.
+	// Documents can leave in the order of their files only if they keep it on the way.
+	t.flowConvoy = cmp.Or(t.flowConvoy, t.transportConvoy)
+	// Whether a file holds tests is not known yet.
 	const test = false
 	k := orderKey(test, "file", t.flowConvoy)
 	mayHoldConvoy := func(c *inbound) bool {
@@ -79,7 +82,7 @@ func (c *inbound) mayRead(m saga.Message) bool {
 func (x *disassembler) file(ctx context.Context, t *task, m saga.Message) (saga.Message, error) {
 	x.sweeper.sweep(ctx, t)
 	err := x.decodeAndSplit(ctx, t, m)
-	if saga.IsPermanent(err) && t.ordered {
+	if saga.IsPermanent(err) && t.ordered && !failsInItsConvoy(t, err) {
 		t.Spawn(t.child(fileRoute, t.asItCame(), m))
 		t.Note("set aside, to fail without holding up other files")
 		return saga.Message{}, nil
@@ -192,7 +195,7 @@ func choose(ctx context.Context, t *task, what string, among []*inbound, view fu
 
 func (x *disassembler) splitStructured(ctx context.Context, t *task, c *inbound, xml saga.Message) error {
 	if c.split == nil {
-		return x.release(ctx, t, &part{config: c, xml: xml})
+		return x.releaseOrHold(ctx, t, &part{config: c, xml: xml})
 	}
 	items, err := c.split.Split(ctx, t.Scope, xml)
 	if err != nil {

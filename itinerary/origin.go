@@ -26,6 +26,9 @@ const (
 // submission's variables from outside, but nobody there knows this.
 var seal = rand.Text()
 
+// submittable lists the hub's variables that a source may give a file.
+var submittable = [...]string{VarBatchingKey, VarFlowConvoy, VarTransportConvoyKey, VarTest}
+
 // stamp makes sub the submission of a file from this source, whatever it said before.
 func (s *source) stamp(sub saga.Submission) saga.Submission {
 	var st state
@@ -36,7 +39,7 @@ func (s *source) stamp(sub saga.Submission) saga.Submission {
 	}
 	vars := sealed(st.vars())
 	for name, value := range sub.Vars {
-		if !isReserved(name) || name == VarFlowConvoy || name == VarTest {
+		if !isReserved(name) || slices.Contains(submittable[:], name) {
 			vars[name] = value
 		}
 	}

@@ -17,14 +17,17 @@ const (
 	// those that have completed, separated by semicolons.
 	VarItinerary       = "Itinerary"
 	VarActualItinerary = "ActualItinerary"
-	// VarBatchingKey starts as the distribution's name. A step before Batch may
-	// change it; documents with different keys never share a batch.
+	// VarBatchingKey may be set by the submission, or by a step before Batch. If it
+	// is empty when the document is distributed, it becomes the distribution's name.
+	// Documents with different keys never share a batch.
 	VarBatchingKey = "BatchingKey"
 	// VarFlowConvoy is the key under which documents keep their order. It comes
-	// from the submission's variables, or else from Inbound.Convoy.
+	// from the submission's variables, or else from Inbound.Convoy. An inbound step
+	// may change it, which orders the document from its distribution on.
 	VarFlowConvoy = "FlowConvoy"
 	// VarTransportConvoyKey orders the documents for each receiver, up to their
-	// delivery. It starts as VarFlowConvoy. An inbound step may change it.
+	// delivery. It is the same as VarFlowConvoy, unless the submission or an inbound
+	// step sets it.
 	VarTransportConvoyKey = "TransportConvoyKey"
 
 	// VarSender and VarReceiver are partners' names. They, VarDocumentType and
@@ -81,7 +84,7 @@ type routing struct {
 }
 
 type disassemblyState struct {
-	// ordered marks a file that others are queued behind, so it must not fail.
+	// ordered marks a file that others are queued behind.
 	ordered bool
 	// encoded marks a file that its source's steps have yet to decode.
 	encoded bool

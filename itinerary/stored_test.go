@@ -35,6 +35,8 @@ func TestWhatIsStoredKeepsItsForm(t *testing.T) {
 		w.out.refusing(func(string) error { return saga.Permanent(errors.New("full")) })
 		w.submit(invoice("3"), invoice("4"), invoice("5"), "R0006\nRx007\n", invoice("8"))
 		w.submit(strings.Replace(sample.Interchange(strings.Repeat("9", 14), strings.Repeat("9", 600)), "UNZ+1", "UNZ+5", 1))
+		kept := w.at(itinerary.StageDocument)
+		require.NoError(w, w.engine.Cancel(w.Context(), kept[len(kept)-1].ID, operator())) // it holds up its convoy
 		w.submit(sample.Interchange("3", strings.Repeat("9", 600)))
 
 		lines, ids := map[string]bool{}, regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|9{600}`)

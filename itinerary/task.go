@@ -76,6 +76,7 @@ func (holds condition) Match(_ context.Context, s *saga.Scope, _ saga.Message) (
 // to change, and returns their names.
 func (t *task) runHostCode(ctx context.Context, code transform.Func, m saga.Message) (_ saga.Message, restored []string, err error) {
 	t.save()
+	convoy := t.flowConvoy
 	m, err = code(ctx, t.Scope, m)
 	for i, v := range variables[:] {
 		text, _ := t.Var(v.name)
@@ -88,6 +89,10 @@ func (t *task) runHostCode(ctx context.Context, code transform.Func, m saga.Mess
 			t.SetVar(v.name, t.saved[i])
 			restored = append(restored, v.name)
 		}
+	}
+	// Only the second key orders deliveries, so it follows the first until it is set itself.
+	if t.transportConvoy == convoy {
+		t.transportConvoy = t.flowConvoy
 	}
 	return m, restored, err
 }
