@@ -26,6 +26,7 @@ func TestWithDovecot(t *testing.T) {
 		"TLS and logins":          func(t *testing.T, a *account) { testLogins(t, a, secure) },
 		"opened mail is read":     testOpenedMailIsRead,
 		"repeats":                 testRepeats,
+		"a second invoice as PDF": testSecondInvoiceAsPDF,
 		"whole mail":              testWholeMail,
 		"new UIDVALIDITY":         testNewValidity,
 		"moved only when stored":  testMovedOnlyWhenStored,
@@ -113,6 +114,15 @@ func testRepeats(t *testing.T, a *account) {
 	a.put("INBOX", letter("1", "<same-id/>"))
 	a.put("INBOX", letter("2", "<a/>"))
 	newFeed(t).expect(a.source(), "<a/>", "<a/>", "<same-id/>", "<a/>")
+}
+
+func testSecondInvoiceAsPDF(t *testing.T, a *account) {
+	text := letter("1", "<a/>", "%PDF-1.4 copy", "%PDF-1.4 other")
+	a.put("INBOX", strings.NewReplacer("1.xml", "INV-1.xml", "2.xml", "INV-1.pdf", "3.xml", "INV-2.pdf").Replace(text))
+	f := newFeed(t)
+	f.expect(a.source(), "<a/>", "%PDF-1.4 other")
+	assert.NoError(t, f.got[0].Hold)
+	assert.ErrorIs(t, f.got[1].Hold, unpack.ErrMaybeDocument)
 }
 
 func testWholeMail(t *testing.T, a *account) {

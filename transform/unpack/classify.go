@@ -20,6 +20,9 @@ const (
 	binaryType = "application/octet-stream"
 )
 
+// anImage is the Why of a logo and of a scan alike.
+const anImage = "an image"
+
 const (
 	// compoundFile starts the files of older Office programs.
 	compoundFile = "\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"
@@ -106,14 +109,14 @@ func companion(f File) (why string, doubtful bool) {
 		// Mail programs go by the ending .asc, and may call it a signature.
 		return "", false
 	case isImage(f.Body, kind):
-		return "an image", false
+		return anImage, false
 	case kind == pdfType && isPDF(f.Body):
 		// No format has opened it. PDF/A keeps both marks out of its compressed parts.
 		if bytes.Contains(f.Body, []byte("/EmbeddedFile")) || bytes.Contains(f.Body, []byte(":DocumentFileName")) {
 			return "", false
 		}
 		return "a PDF with no invoice in it", true
-	case noteName.MatchString(name):
+	case noteName.MatchString(name) && isProse(f.Body):
 		return "a note", false
 	case letterName.MatchString(name) && isProse(f.Body):
 		return "a note", true
@@ -125,7 +128,7 @@ func companion(f File) (why string, doubtful bool) {
 		return "a contact or an appointment", false
 	case isSignature(kind), startsWith(f.Body, "-----BEGIN PGP SIGNATURE", "-----BEGIN PGP PUBLIC KEY", "-----BEGIN CERTIFICATE"):
 		return "a signature or a key, which was not checked", false
-	case ends(".xsl", ".xslt", ".xsd", ".css"):
+	case ends(".xsl", ".xslt", ".xsd", ".css") && isStylesheetOrSchema(f.Body):
 		return "a stylesheet or a schema", false
 	case isDeliveryRecord(f.Body):
 		return "a record of the delivery", false
@@ -141,11 +144,6 @@ func companion(f File) (why string, doubtful bool) {
 // put beside each invoice.
 func isDeliveryRecord(body []byte) bool {
 	return slices.Contains([]string{"postacert", "FileMetadati", "MetadatiInvioFile"}, xmlroot.Local(body))
-}
-
-// isProse is false for text that starts as a document does.
-func isProse(body []byte) bool {
-	return !startsWith(bytes.TrimSpace(head(body)), "<?xml", "UNA:", "UNB+", "ISA*")
 }
 
 func isSignature(kind string) bool {

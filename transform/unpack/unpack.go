@@ -31,6 +31,10 @@ const (
 	ErrSignature saga.Code = "bad signature"
 )
 
+// ErrMaybeDocument is the Err of a file that would be a companion, such as a plain
+// PDF, but is probably one more document. It is permanent.
+const ErrMaybeDocument saga.Code = "possible document"
+
 // VarName is the variable that has a document's name in its container.
 const VarName = "unpack.name"
 
@@ -45,7 +49,7 @@ type Unpacker struct {
 	Limits  Limits
 	// IsDocument has the last word on which files are documents. The file's Why
 	// is empty if it would be one by default. It is not asked about a file with
-	// an Err.
+	// an Err. With it, no file gets [ErrMaybeDocument].
 	IsDocument func(File) bool
 }
 
@@ -87,8 +91,8 @@ type File struct {
 	Facts map[string]string
 
 	// Err is set on a document that could not be read, such as a damaged zip in a
-	// mail. Body is then what there is of it. Pass Err as [saga.Submission].Hold,
-	// so that the file fails alone.
+	// mail, or with [ErrMaybeDocument]. Body is then what there is of it. Pass Err
+	// as [saga.Submission].Hold, so that the file fails alone.
 	Err error
 	// Why says what a companion is, such as "an image". It is empty on a document.
 	Why string
@@ -182,7 +186,7 @@ func earlierError(s *saga.Scope, body []byte) error {
 		return nil
 	}
 	code := ErrDamaged
-	for _, other := range []saga.Code{ErrEncrypted, ErrUnsupported, ErrSignature} {
+	for _, other := range []saga.Code{ErrEncrypted, ErrUnsupported, ErrSignature, ErrMaybeDocument} {
 		if strings.Contains(cause, ": "+string(other)+": ") {
 			code = other
 		}

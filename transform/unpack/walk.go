@@ -27,6 +27,8 @@ type leaf struct {
 	File
 	// wrapped is true inside a [Container].Wrapper.
 	wrapped bool
+	// byContent is true if no format has said what the file is.
+	byContent bool
 }
 
 // open returns nil and nil if no format knows f.
@@ -72,7 +74,7 @@ func (w *walk) visitAll(ctx context.Context, c *Container, wrapped bool) error {
 		if f.Name == "" {
 			f.Name = defaultName(f.ContentType)
 		}
-		if err := w.visit(ctx, leaf{f, wrapped || c.Wrapper}); err != nil {
+		if err := w.visit(ctx, leaf{File: f, wrapped: wrapped || c.Wrapper}); err != nil {
 			return err
 		}
 	}
@@ -97,6 +99,7 @@ func (w *walk) visit(ctx context.Context, f leaf) error {
 		return w.visitAll(ctx, c, f.wrapped)
 	default:
 		f.Why, f.Doubtful = companion(f.File)
+		f.byContent = true
 		if f.Why == "" {
 			f.Err = located(f.File, unreadable(f.Body))
 		}
@@ -127,6 +130,9 @@ func mergeFacts(outer, inner map[string]string) map[string]string {
 
 func (w *walk) sort() (documents, companions []File) {
 	w.markCopies()
+	if w.IsDocument == nil {
+		w.holdOverlooked()
+	}
 	for _, f := range w.leaves {
 		switch {
 		case f.Err != nil:
