@@ -54,6 +54,8 @@ const (
 //     look at a file lists its folder, which is slow in a large one.
 //   - If the listing has an unknown format, the names come from NLST. A link then
 //     counts as a file.
+//   - A rename replaces a file. So before it, a write lists the folder for the temporary
+//     files of other writes to that name. The server must list names that start with a dot.
 //   - If the server ends an idle session, a poller's run logs in again.
 //
 // A listing may have 32 MiB, also that of an archive. FTP can neither flush a file to

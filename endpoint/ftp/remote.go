@@ -35,6 +35,12 @@ func (r remoteFolder) Remove(name string) error                { return r.conn.R
 // SomeNames costs nothing: a write has listed the folder to see that its name is free.
 func (r remoteFolder) SomeNames(dir string) []string { return r.conn.KnownNames(r.path(dir)) }
 
+// Names makes r a [filedrop.Lister].
+func (r remoteFolder) Names(dir string) ([]string, error) {
+	_, err := r.conn.ReadDir(r.path(dir))
+	return r.SomeNames(dir), err
+}
+
 func (r remoteFolder) Create(name string, replace bool) (io.WriteCloser, error) {
 	// FTP cannot create a file exclusively. A temporary name is known to be free.
 	if r.direct && !replace {

@@ -61,6 +61,10 @@ func (r remoteFolder) SomeNames(dir string) []string {
 	return names
 }
 
+// Names makes r a [filedrop.Lister], for the servers whose rename breaks the protocol.
+// Most do not, so a folder that is closed or slow to list holds up no write.
+func (r remoteFolder) Names(dir string) ([]string, error) { return r.SomeNames(dir), nil }
+
 func (r remoteFolder) Create(name string, replace bool) (io.WriteCloser, error) {
 	// Not every server can create exclusively, and a temporary name is free.
 	flags := filedrop.CreateFlags(replace || !r.direct)

@@ -88,13 +88,16 @@ type File struct {
 
 	// acceptsSame says that a file with this name and these bytes counts as written.
 	acceptsSame bool
+	// hasOwnName says that no other call writes this name.
+	hasOwnName bool
 }
 
 // Deliver writes the file under a temporary name, records that in the scope,
 // and renames it. The record lets a later attempt tell how far this one came.
 func (f File) Deliver(ctx context.Context, s *saga.Scope) (saga.Message, error) {
 	// Under a name that holds the call's key, such a file is the call's own.
-	f.acceptsSame = s.IdempotencyKey != "" && strings.Contains(f.Name, s.IdempotencyKey)
+	f.hasOwnName = s.IdempotencyKey != "" && strings.Contains(f.Name, s.IdempotencyKey)
+	f.acceptsSame = f.hasOwnName
 	var err error
 	if again, _ := s.Var(VarResend); again == "true" {
 		f.Name, err = f.deliverAgain(ctx, s)
@@ -127,7 +130,7 @@ func (f File) deliver(ctx context.Context, s *saga.Scope) error {
 		fresh := false
 		record, err := s.Once(ctx, "write "+try, func(context.Context, *saga.Scope) (saga.Message, error) {
 			fresh = true
-			temp, err := f.stage(stem(s, try))
+			temp, err := f.stage(stem(s, f.Name, try))
 			return saga.Message{Body: []byte(temp)}, err
 		})
 		if errors.Is(err, errAlreadyThere) {
@@ -219,8 +222,11 @@ func fill(file io.WriteCloser, body []byte) error {
 
 // publish gives temp the file's name.
 func (f File) publish(ctx context.Context, s *saga.Scope, try, temp string) error {
-	// Some SFTP servers replace on rename, so look first.
-	err := f.free()
+	// FTP servers and some SFTP servers replace on rename, so look first.
+	err := f.awaitTurn(ctx, temp)
+	if err == nil {
+		err = f.free()
+	}
 	if err == nil {
 		err = f.FS.Rename(temp, f.Name, f.Replace)
 		if err == nil {

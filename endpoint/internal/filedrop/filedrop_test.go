@@ -76,6 +76,13 @@ func (d drop) crashBeforeRename() (*saga.Scope, string) {
 	return next, temps[0]
 }
 
+// outdate makes the files so far too old to claim a name.
+func (d drop) outdate() {
+	for name := range d.files() {
+		require.NoError(d, os.Chtimes(filepath.Join(d.dir, name), time.Time{}, time.Now().Add(-time.Hour)))
+	}
+}
+
 func TestNamesStayInTheFolder(t *testing.T) {
 	onBoth(t, func(d drop) {
 		s := &saga.Scope{IdempotencyKey: "k"}
@@ -164,6 +171,7 @@ func TestARepeatClearsAwayWhatCrashesLeft(t *testing.T) {
 				require.Error(d, d.write(dying("k"), "sub/a.edi", "one"))
 			}
 			require.Len(d, d.files(), 4)
+			d.outdate()
 			var wantErr error
 			if writtenByAnother {
 				require.NoError(d, d.write(&saga.Scope{}, "sub/a.edi", "one"))
@@ -179,6 +187,7 @@ func TestARepeatClearsAwayWhatCrashesLeft(t *testing.T) {
 func TestANameTakenBeforeTheRename(t *testing.T) {
 	onBoth(t, func(d drop) {
 		s, _ := d.crashBeforeRename()
+		d.outdate()
 		require.NoError(d, d.write(&saga.Scope{}, "a.edi", "two"))
 		assert.ErrorIs(d, d.write(s, "a.edi", "one"), endpoint.ErrFileExists)
 		assert.Equal(d, map[string]string{"a.edi": "two"}, d.files())
@@ -186,6 +195,18 @@ func TestANameTakenBeforeTheRename(t *testing.T) {
 		require.NoError(d, d.write(s, "a.edi", "one"))
 		assert.Equal(d, map[string]string{"a.edi": "one"}, d.files())
 	})
+}
+
+func TestAServerKeepsANameForTheCallThatHasStagedIt(t *testing.T) {
+	t.Parallel()
+	server := sftptest.Start(t)
+	d := drop{t, server.Dir, func(dir, name string, _ bool) endpoint.Transport {
+		return sftp.Folder{Server: sftp.Server(server.Settings), Dir: dir, Name: name}
+	}}
+	s, _ := d.crashBeforeRename()
+	require.ErrorContains(d, d.write(&saga.Scope{}, "a.edi", "two"), "another file is being written under that name")
+	require.NoError(d, d.write(s, "a.edi", "one"))
+	assert.Equal(d, map[string]string{"a.edi": "one"}, d.files())
 }
 
 func TestACollectedFileIsNotDoubledUnasked(t *testing.T) {

@@ -30,7 +30,8 @@ func (f File) deliverAgain(ctx context.Context, s *saga.Scope) (name string, err
 		}
 	}
 	f.Name = nameOfCopy(f.Name, s.IdempotencyKey)
-	f.acceptsSame = true // no other call has this name
+	f.hasOwnName = true
+	f.acceptsSame = true
 	return f.Name, f.deliverOnce(ctx, s)
 }
 

@@ -22,10 +22,25 @@ type tempName struct {
 }
 
 // stem is the same for every repeat of a write, so that a repeat can find what
-// a crash has left without listing the folder.
-func stem(s *saga.Scope, try string) string {
-	sum := sha256.Sum256([]byte(cmp.Or(s.IdempotencyKey, rand.Text()) + "\x00" + try))
-	return fmt.Sprintf(".waybill-%x", sum[:12])
+// a crash has left without listing the folder. It stands for the file's name, the
+// call and the try, in that order.
+func stem(s *saga.Scope, name, try string) string {
+	key := cmp.Or(s.IdempotencyKey, rand.Text())
+	return namePrefix(name) + shortDigest(key) + shortDigest(key+"\x00"+try)
+}
+
+// namePrefix starts the temporary files of all calls that write the name. It ignores
+// the letter case, as some servers do.
+func namePrefix(name string) string {
+	return ".waybill-" + shortDigest(strings.ToLower(path.Base(name)))
+}
+
+func shortDigest(text string) string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(text))) }
+
+// isOfSameCall reports whether a file is from the call that has made temp.
+func isOfSameCall(name, temp string) bool {
+	const nameAndCall = len(".waybill-") + 8 + 8
+	return strings.HasPrefix(name, temp[:min(len(temp), nameAndCall)])
 }
 
 func (t tempName) String() string { return fmt.Sprintf("%s-%d.tmp", t.stem, t.n) }
