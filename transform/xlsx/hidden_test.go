@@ -1,0 +1,45 @@
+package xlsx_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func marked(attributes, line string) string {
+	return strings.Replace(rows(line), "<row>", "<row "+attributes+">", 1)
+}
+
+func readRows(t *testing.T, xml string) (string, error) {
+	return read(t, layout(t, orders), book{sheets: []sheet{{name: "Order", rows: xml}}}.bytes())
+}
+
+func TestAHiddenRecordIsAFault(t *testing.T) {
+	for _, hidden := range []string{
+		marked(`hidden="1"`, second), marked(`hidden="true" outlineLevel="0"`, second),
+		marked(`hidden="1"`, "17|02.03.2026|Rope|2"), marked(`hidden="1"`, "||Rope|#2"),
+	} {
+		_, err := readRows(t, rows(header, first)+hidden)
+		assert.ErrorContains(t, err, "the row is hidden")
+		assert.ErrorContains(t, err, "line 3")
+	}
+}
+
+func TestHiddenRowsThatLeaveNoDoubt(t *testing.T) {
+	want, err := readRows(t, rows(header, first, second))
+	require.NoError(t, err)
+	for name, xml := range map[string]string{
+		"a collapsed group": rows(header, first) + marked(`hidden="1" outlineLevel="1"`, second),
+		"shown":             rows(header, first) + marked(`hidden="0"`, second),
+		"empty":             rows(header, first) + marked(`hidden="1"`, " |") + rows(second),
+		"another column":    rows(header, first) + marked(`hidden="1"`, "||||x") + rows(second),
+		"above the header":  rows("Order") + marked(`hidden="1"`, "Version|#3") + rows(header, first, second),
+		"the header":        marked(`hidden="1"`, header) + rows(first, second),
+	} {
+		got, err := readRows(t, xml)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, got, name)
+	}
+}
