@@ -162,7 +162,7 @@ func errorCode(f segment.Finding) string {
 		return "28"
 	case f.Kind == segment.KindDuplicate:
 		return "26"
-	case f.Kind == segment.KindCharset, f.Kind == segment.KindEncoding:
+	case f.Kind == segment.KindCharset, f.Kind == segment.KindEncoding, f.Kind == segment.KindLineBreak:
 		return "21"
 	case fault == segment.BadCharacter:
 		return "37"

@@ -94,7 +94,8 @@ func TestValues(t *testing.T) {
 func TestWrappedAtAnyWidth(t *testing.T) {
 	text := one("UNA:+.? '", "UNOC:3", "FTX+AAI+++M\xfcller?'s'", "UNS+S'")
 	want := must(t, edifact.ToXML(nil), text)
-	for width := 1; width < len(text); width++ {
+	// It takes two full lines to show a width that is not a usual one.
+	for width := 1; width <= len(text)/2; width++ {
 		var wrapped strings.Builder
 		for i := 0; i < len(text); i += width {
 			wrapped.WriteString(text[i:min(i+width, len(text))] + "\r\n")

@@ -21,6 +21,7 @@ const (
 	KindCharset   Kind = "charset"   // text is UTF-8 under another set, or outside a strict one
 	KindDecimal   Kind = "decimal"   // a number has another decimal mark than UNA
 	KindSeparator Kind = "separator" // an X12 separator may have been meant as text
+	KindLineBreak Kind = "linebreak" // a line break in a value may have been meant as text
 )
 
 // The kinds of findings on elements, each named after its rule. [Options] can

@@ -100,7 +100,8 @@ func (m *Message) Reject(reason string) {
 
 // Alone returns an interchange that holds only this message, with the headers
 // and the message byte for byte as they came, and new trailers. It can be kept
-// and parsed again under other options. It is nil unless Parse read the message.
+// and parsed again under other options. A message that was wrapped loses its
+// line breaks. It is nil unless Parse read the message.
 func (m *Message) Alone() []byte {
 	ic := m.Interchange
 	if ic == nil || m.Raw == nil {
@@ -120,7 +121,7 @@ func (m *Message) Alone() []byte {
 	if m.Group != nil {
 		e.Out = append(e.Out, m.Group.RawHeader...)
 	}
-	e.Out = append(e.Out, m.Raw...)
+	e.Out = append(e.Out, m.unwrapped()...)
 	// A reference that cannot be written leaves its trailer out, which is a
 	// finding for the next reader as the reference was for this one.
 	if m.Group != nil {

@@ -90,8 +90,8 @@ func checkTolerable(entry Kind) error {
 	case Kind(kind).IsElement() && hasPlace && !placeName.MatchString(place):
 		return fmt.Errorf("cannot tolerate %q: the place is not such as NAD, N102 or QTY01.2", entry)
 	case Kind(kind).IsElement():
-	case !slices.Contains([]Kind{KindCount, KindReference, KindStructure, KindCharset, KindDecimal, KindDuplicate, KindSeparator}, entry):
-		return fmt.Errorf("cannot tolerate %q: only count, reference, structure, charset, decimal, duplicate and separator, "+
+	case !slices.Contains([]Kind{KindCount, KindReference, KindStructure, KindCharset, KindDecimal, KindDuplicate, KindSeparator, KindLineBreak}, entry):
+		return fmt.Errorf("cannot tolerate %q: only count, reference, structure, charset, decimal, duplicate, separator and linebreak, "+
 			"and element, required, type, length, code, condition and surplus", entry)
 	}
 	return nil

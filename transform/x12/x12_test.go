@@ -75,7 +75,8 @@ func TestWrappedAtAnyWidth(t *testing.T) {
 	text := one("850", "PO1*1*2*EA*5**BP*NUT9~")
 	want := must(t, x12.ToXML(nil), text)
 	for _, lineBreak := range []string{"\n", "\r\n"} {
-		for width := 1; width < len(text); width++ {
+		// It takes two full lines to show a width that is not a usual one.
+		for width := 1; width <= len(text)/2; width++ {
 			var wrapped strings.Builder
 			for i := 0; i < len(text); i += width {
 				wrapped.WriteString(text[i:min(i+width, len(text))] + lineBreak)
@@ -83,6 +84,13 @@ func TestWrappedAtAnyWidth(t *testing.T) {
 			assert.Equal(t, want, must(t, x12.ToXML(nil), wrapped.String()), "width %d", width)
 		}
 	}
+}
+
+func TestALineBreakThatWouldJoinWordsIsAFinding(t *testing.T) {
+	text := strings.ReplaceAll(one("850", "MSG*Gate 1\r\n2 pallets~"), "~", "~\r\n")
+	_, err := x12.ToXML(nil).Transform(t.Context(), nil, saga.Message{Body: []byte(text)})
+	assert.ErrorContains(t, err, "a line break stands inside the value")
+	assert.ErrorContains(t, err, "MSG01")
 }
 
 func TestDelimiters(t *testing.T) {

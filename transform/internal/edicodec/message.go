@@ -13,7 +13,9 @@ func (r *Reader) message() *segment.Message {
 	s.split = false
 	var end int64
 	for tag := r.envelopeTag(); ; {
+		s.inBody = tag == ""
 		s.segment()
+		s.inBody = false
 		r.ends, end = append(r.ends, len(s.out)), s.offset()
 		if tag == r.d.message.trailer || end > s.stop || !s.skipFiller() {
 			break

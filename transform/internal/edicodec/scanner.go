@@ -15,7 +15,7 @@ import (
 
 const (
 	byteOrderMark = "\xef\xbb\xbf"
-	// lookahead is the most that the scanner needs to see at once: an ISA with
+	// lookahead is the most that the scanner needs to see of a header: an ISA with
 	// line breaks in it.
 	lookahead = 1024
 )
@@ -24,7 +24,8 @@ const (
 type scanner struct {
 	in  io.Reader
 	err error // of in
-	// buf[pos:] is unread, and buf[0] is the input's byte number base.
+	// buf[pos:] is unread, and buf[0] is the input's byte number base. What is
+	// within reach before pos is kept.
 	buf  []byte
 	pos  int
 	base int64
@@ -43,6 +44,10 @@ type scanner struct {
 	// unterminated is the last segment that ran on into an envelope's segment on
 	// the next line, or 0.
 	unterminated int
+	// inBody is true in a segment that is no envelope's, and so may hold prose.
+	inBody bool
+	// width is the one at which this interchange has proved to be wrapped, or 0.
+	width int
 
 	out []byte
 	// start is where the current segment begins in out, and number counts it.
@@ -69,10 +74,15 @@ func (s *scanner) fill(n int) {
 		s.err = s.tooLong
 		return
 	}
-	s.base += int64(s.pos)
-	kept := copy(s.buf, s.buf[s.pos:])
-	got, err := io.ReadAtLeast(ioErrors{s}, s.buf[kept:cap(s.buf)], n-kept)
-	s.buf, s.pos = s.buf[:kept+got], 0
+	if spent := s.pos - reach; spent > 0 && s.pos+n > cap(s.buf) {
+		s.buf = s.buf[:copy(s.buf, s.buf[spent:])]
+		s.base += int64(spent)
+		s.pos = reach
+	}
+	// The buffer for a small input has less room, but more than the input has bytes.
+	room := s.buf[len(s.buf):cap(s.buf)]
+	got, err := io.ReadAtLeast(ioErrors{s}, room, min(s.pos+n-len(s.buf), len(room)))
+	s.buf = s.buf[:len(s.buf)+got]
 	if s.err == nil {
 		s.err = err
 	}
@@ -92,6 +102,7 @@ func (s *scanner) use(d edisyntax.Delimiters, c edisyntax.Charset) {
 	s.delims, s.charset = d, c
 	s.overridden, s.rejoined = false, false
 	s.unterminated = 0
+	s.width = 0
 	s.plain = [256]byte{'\t': '\t'}
 	for b := byte(' '); b <= '~'; b++ {
 		if !s.strict || !c.Excludes(rune(b)) {
@@ -153,13 +164,6 @@ func (s *scanner) skip(text string) bool {
 		s.pos += len(text)
 	}
 	return ok
-}
-
-// skipBreaks passes line breaks that do not end a segment.
-func (s *scanner) skipBreaks() {
-	for b := s.peek(1); len(b) > 0 && edisyntax.IsBreak(b[0]) && !s.at(s.delims.Segment); b = s.peek(1) {
-		s.pos++
-	}
 }
 
 // unwrapped fills dst with the next bytes that are not line breaks, and
@@ -235,14 +239,18 @@ func translate(dst, src []byte, plain *[256]byte) int {
 func (s *scanner) special() bool {
 	switch b := s.buf[s.pos]; {
 	case edisyntax.IsBreak(b):
-		s.pos++
+		s.skipBreaks()
 		if !s.x12 && startsEnvelopeSegment(s.peek(4), s.delims.Element) {
 			s.unterminated = s.number
+		} else if s.endsInWord() {
+			s.checkJoin()
 		}
 	case b == 0x1a && len(s.peek(2)) == 1:
 		s.pos++
 	case s.skip(s.delims.Release):
-		s.skipBreaks()
+		if s.skipBreaks() && !s.atDelimiter() && s.endsInWord() {
+			s.checkJoin()
+		}
 		if len(s.peek(1)) == 0 {
 			return true
 		}

@@ -17,7 +17,13 @@ func (s *scanner) character() {
 	s.pos++
 	if b >= utf8.RuneSelf {
 		s.run = append(s.run[:0], b)
-		for s.skipBreaks(); len(s.peek(1)) > 0 && s.buf[s.pos] >= utf8.RuneSelf && !s.atDelimiter(); s.skipBreaks() {
+		for {
+			if s.skipBreaks() {
+				s.checkJoin()
+			}
+			if len(s.peek(1)) == 0 || s.buf[s.pos] < utf8.RuneSelf || s.atDelimiter() {
+				break
+			}
 			s.run = append(s.run, s.buf[s.pos])
 			s.pos++
 		}
