@@ -19,7 +19,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	_ "time/tzdata" // schedules name their zones
 
@@ -122,8 +121,12 @@ func serve(ctx context.Context, opts *service.Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w (see -listen and -login)", err)
 	}
-	beside := "sqlite:" + strings.TrimSuffix(*config, filepath.Ext(*config)) + ".db"
-	store, closeStore, err := stores.Open(ctx, cmp.Or(*storeName, beside))
+	if *storeName == "" {
+		if *storeName, err = service.StoreBeside(*config); err != nil {
+			return err
+		}
+	}
+	store, closeStore, err := stores.Open(ctx, *storeName)
 	if err != nil {
 		return fmt.Errorf("%w (see -store)", err)
 	}
