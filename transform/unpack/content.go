@@ -21,14 +21,20 @@ var (
 
 // isProse is false for what is written for a program, whatever its name says.
 func isProse(body []byte) bool {
-	text, encoding := charset.CutMark(body)
-	if encoding != nil {
-		text = bytes.ReplaceAll(text, []byte{0}, nil) // UTF-16, for the ASCII in it
+	text, _ := charset.CutMark(body)
+	if isBinary(text) {
+		text = bytes.ReplaceAll(text, []byte{0}, nil) // padding, or UTF-16 for the ASCII in it
 	}
 	text = bytes.TrimSpace(text)
 	isJSON := startsWith(text, "{", "[") && json.Valid(text)
-	isData := isBinary(text) || ediStart.Match(head(text)) || isXML(text) || isJSON || isTable(text)
+	isData := isBinaryFormat(body) || ediStart.Match(head(text)) || isXML(text) || isJSON || isTable(text)
 	return !isData
+}
+
+// isBinaryFormat wants more than a zero byte, which padded text and UTF-16 have too.
+func isBinaryFormat(body []byte) bool {
+	_, marked := charset.CutMark(body)
+	return marked == nil && isBinary(body) && bytes.ContainsAny(head(body), "\x01\x02\x03\x04\x05\x06\x07\x08")
 }
 
 func isXML(text []byte) bool {

@@ -34,7 +34,7 @@ func TestNotesStayNotes(t *testing.T) {
 	for _, body := range []string{
 		"<image001.png>\r\nSee <https://acme.example/>", "<ann@acme.example> wrote:", "<div>Regards</div>", "<br/>",
 		"[cid:logo]", "UNABLE TO PAY", "ISA-Team", "Hello,\r\nRegards,\r\n", "Hello, Ann\r\nRegards, Bob", "4711",
-		"\xFF\xFEH\x00i\x00", `<?xml version="1.0"?><html><body/></html>`,
+		"\xFF\xFEH\x00i\x00", "\xFF\xFE\x14\x04\x30\x04 \x00", "Regards\x00", `<?xml version="1.0"?><html><body/></html>`,
 	} {
 		got := mustOpen(t, mailOf(text(body), attached("ATT00001.htm", body), attached("17.xml", invoice)))
 		assert.Len(t, got.Documents, 1, body)
