@@ -33,15 +33,12 @@ func (f firstForms) record(ctx context.Context, r listedRecord) (Record, error) 
 		}
 	}
 	content, bytes, _ := strings.Cut(note.Text, " ")
-	switch {
-	case content == r.Revision:
-		r.Revision = bytes
-	case r.delivered == nil || r.revision == r.outline.Digest():
+	if content != r.Revision {
 		bytes = digest(r.Message.Body)
 		note.Text = r.Revision + " " + bytes
-		r.Revision = bytes
 		f.changed[r.Key] = true
 	}
+	r.Revision = bytes
 	f.notes[r.Key] = note
 	return r.Record, nil
 }

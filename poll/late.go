@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/waybill/waybill/poll/internal/datevar"
-	"github.com/waybill/waybill/poll/internal/fetch"
 )
 
 // This file finds what a window has gained since its pages were delivered.
@@ -49,7 +48,7 @@ type windowGains struct {
 func (l *listing) gains(ctx context.Context, w *deliveredWindow) (windowGains, error) {
 	known, expected := maps.Clone(w.prints), w.count
 	// Without a to-date, or with a coarse one, the request gives later windows' records too.
-	err := l.eachPage(ctx, w.to, w.to, func(page splitPage) {
+	err := l.eachSplitPage(ctx, w.to, w.to, func(page splitPage) {
 		expected.add(page.count())
 		for _, f := range page.prints() {
 			known[f]++
@@ -61,7 +60,7 @@ func (l *listing) gains(ctx context.Context, w *deliveredWindow) (windowGains, e
 	var listed partCount
 	var changed []splitPage
 	sumsUpUntilNow := l.Pager == nil && !l.hasToDate()
-	err = l.eachPage(ctx, w.from, w.to, func(page splitPage) {
+	err = l.eachSplitPage(ctx, w.from, w.to, func(page splitPage) {
 		if page.isOnePart() && (sumsUpUntilNow || w.count.Pages == 0) { // in the second case its lists have emptied
 			return
 		}
@@ -74,9 +73,17 @@ func (l *listing) gains(ctx context.Context, w *deliveredWindow) (windowGains, e
 		}
 	})
 	gains := windowGains{prints: map[fingerprint]bool{}, hasGrown: listed.Parts > expected.Parts || listed.Pages > expected.Pages}
-	for _, page := range changed {
-		isKnown := takeParts(page, known)
+	areKnown := make([][]bool, len(changed))
+	for i, page := range changed {
+		areKnown[i] = takeParts(page, known)
+	}
+	for n, page := range changed {
+		isKnown := areKnown[n]
 		for i, part := range page.parts {
+			if !isKnown[i] && known[part.identity] > 0 { // it has only changed
+				known[part.identity]--
+				isKnown[i] = true
+			}
 			if !isKnown[i] {
 				gains.prints[part.print] = true
 			}
@@ -94,6 +101,9 @@ func takeParts(page splitPage, known map[fingerprint]int) []bool {
 	for i, part := range page.parts {
 		known[part.print]--
 		isKnown[i] = known[part.print] >= 0
+		if isKnown[i] {
+			known[part.identity]--
+		}
 	}
 	return isKnown
 }
@@ -107,35 +117,15 @@ func (s REST) heldPage(page splitPage, isKnown []bool, windowEnd time.Time) Reco
 	return held
 }
 
-// eachPage lists a window, and neither delivers it nor moves the cursor.
-func (l *listing) eachPage(ctx context.Context, from, to time.Time, see func(splitPage)) error {
-	aside := *l
-	aside.Records, aside.foundList, aside.LookBack = "", false, -1
-	aside.cursor = restCursor{From: from, To: to}
-	visited := fetch.Visited{}
-	for {
-		at := aside.cursor.At
-		reply, records, next, err := aside.fetchPage(ctx, at)
-		// A service may refuse a page past the last, or a window of no length.
-		if fetch.Status(err) != 0 && fetch.Stale(err) && (at != Position{} || from.Equal(to)) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		page := l.splitPage(reply)
-		if len(page.parts) > 0 {
+// eachSplitPage shows see the pages of a window that have parts.
+func (l *listing) eachSplitPage(ctx context.Context, from, to time.Time, see func(splitPage)) error {
+	aside := l.aside(from, to)
+	aside.Records, aside.foundList = "", false // a later window may have been found to be one list
+	return aside.eachPage(ctx, func(reply Reply, _ []listedRecord) {
+		if page := l.splitPage(reply); len(page.parts) > 0 {
 			see(page)
 		}
-		caughtUp := next == at && page.count().Parts == 0
-		if next == (Position{}) || caughtUp {
-			return nil
-		}
-		if err := visited.Visit(fmt.Sprint(at), identities(records)); err != nil {
-			return err
-		}
-		aside.cursor.At = next
-	}
+	})
 }
 
 // hasToDate reports whether the request has a date beside its from-date.

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/waybill/waybill/endpoint"
 	"github.com/waybill/waybill/poll/internal/datevar"
 	"github.com/waybill/waybill/poll/internal/fetch"
-	"github.com/waybill/waybill/poll/internal/outline"
 	"github.com/waybill/waybill/saga"
 )
 
@@ -46,14 +45,13 @@ type listing struct {
 	// foundNothing says that the last page was its window's first, and was empty.
 	foundNothing bool
 
-	// requested is when the page under way was asked for.
-	requested time.Time
+	filter dateFilter
+	// reported has the identities that the service lists from a second to a window's end.
+	reported map[[2]int64]map[fingerprint]bool
 	// asked says that the run has asked for a page twice.
 	asked bool
 	// steady says, of each member that two replies had, whether it was always the same.
-	steady map[outline.Path]bool
-	// restlessInAll has the members that differed in each record of the last such page.
-	restlessInAll outline.Paths
+	steady map[string]bool
 }
 
 // Poll reads pages until they end or reach MaxPages.
@@ -64,7 +62,8 @@ func (s REST) Poll(ctx context.Context, run *Run) error {
 	}
 	defer done()
 	l := listing{
-		REST: s, run: run, client: client, visited: fetch.Visited{}, steady: map[outline.Path]bool{},
+		REST: s, run: run, client: client, visited: fetch.Visited{},
+		filter: s.dateFilter(), reported: map[[2]int64]map[fingerprint]bool{}, steady: map[string]bool{},
 		windowed: s.uses(datevar.FromCall), digest: fetch.Digest(s.Method, s.URL, s.Body),
 	}
 	l.source = fetch.Digest(append([]string{l.digest, s.Records, s.Key}, s.Ignore...)...)
@@ -117,18 +116,15 @@ func (l *listing) restart(ctx context.Context) error {
 
 // readPage delivers the page at the cursor, and reports whether the run goes on.
 func (l *listing) readPage(ctx context.Context) (more bool, err error) {
-	at := l.cursor.At
-	count, counts := l.Pager.(counter)
-	if counts && at.Token == "" {
-		at.Token = strconv.Itoa(count.first)
-	}
+	at := l.position()
 	request, err := l.requestAt(at)
 	if err != nil {
 		return false, err
 	}
 	numbered := l.numbered(request)
-	l.cursor.Passes.Numbered = l.cursor.Passes.Numbered || numbered
-	l.requested = time.Now()
+	l.notePlace(request, numbered)
+	isFirst := l.cursor.At == Position{}
+	asked := pageRequest{Position: at, isRepeatable: numbered || isFirst, time: time.Now()}
 	message, err := fetch.Do(ctx, l.client, request)
 	givenByHand := l.cursor.Request == ""
 	switch {
@@ -152,12 +148,14 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 		return false, fmt.Errorf("page %d: %w", l.pages, err)
 	}
 	records := l.listed(reply, found)
-	// A pass that ends here starts again, since a second request may have used up a page.
-	switch err := l.recognise(ctx, request, at, records); {
-	case errors.Is(err, errListAgain):
+	l.noteClock(reply)
+	_, counts := l.Pager.(counter)
+	asked.mayShareItsPlace = next != Position{} && (next == at || isFirst && !counts)
+	if err := l.recognise(ctx, asked, records); errors.Is(err, errListAgain) {
+		l.pages -= l.cursor.Passes.Pages + 1 // or MaxPages could end each run before this page
 		return true, l.restart(ctx)
-	case err != nil:
-		return false, errors.Join(fmt.Errorf("page %d: %w", l.pages, err), l.restart(ctx))
+	} else if err != nil {
+		return false, l.giveUpPage(ctx, asked, err)
 	}
 	if !l.WholePage {
 		if err := l.checkKeys(ctx, records); err != nil {
@@ -173,7 +171,6 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 	}
 	l.lastPage = ids
 	l.count(ids)
-	l.noteClock(reply)
 	if l.Pager != nil {
 		l.size.note(reply, l.recordName())
 	}
@@ -194,10 +191,23 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 	return true, l.deliver(ctx, page)
 }
 
+// giveUpPage returns the error of a page that was read and cannot be delivered. Its link
+// may give the next page next time, so then the pass starts again, unless a quota is the cause.
+func (l *listing) giveUpPage(ctx context.Context, asked pageRequest, err error) error {
+	err = fmt.Errorf("page %d: %w", l.pages, err)
+	if asked.isRepeatable || fetch.Status(err) == http.StatusTooManyRequests {
+		return err
+	}
+	return errors.Join(err, l.restart(ctx))
+}
+
 // endPass delivers a pass's last page, and reports whether the run goes on. next
 // is set if the feed is to be carried on from there.
 func (l *listing) endPass(ctx context.Context, page filteredPage, next Position) (more bool, err error) {
 	c := &l.cursor
+	if err := l.checkFirstPage(ctx); err != nil {
+		return false, err
+	}
 	keep := keepAllPasses
 	page.writes = append(page.writes, l.readings.savePage()...)
 	switch {
@@ -270,23 +280,6 @@ func (l *listing) requestAt(at Position) (endpoint.Request, error) {
 	request, err := l.request(variables{window: window, token: at.Token, run: l.run.ID, logger: l.run.Logger}, at)
 	request.Limits = l.run.Limits
 	return request, err
-}
-
-// fetchPage asks for a page outside the pass under way.
-func (l *listing) fetchPage(ctx context.Context, at Position) (reply Reply, records []listedRecord, next Position, err error) {
-	request, err := l.requestAt(at)
-	if err != nil {
-		return reply, nil, next, err
-	}
-	reply = Reply{Position: at, limits: l.run.Limits}
-	if reply.Message, err = fetch.Do(ctx, l.client, request); err != nil {
-		return reply, nil, next, err
-	}
-	found, next, err := l.understand(ctx, request, &reply)
-	if err != nil {
-		return reply, nil, next, err
-	}
-	return reply, l.listed(reply, found), next, nil
 }
 
 // understand returns a reply's records and the position after it.

@@ -17,12 +17,15 @@ import (
 // pageParameter matches the usual ways to name a page's number or offset in a
 // query, a form or a JSON body, and captures the number.
 var pageParameter = regexp.MustCompile(`(?i)(?:^|[?&"$\[]|%24|%5B)` +
-	`(?:offset|skip|start|start_?(?:at|index)|page|page_?(?:no|num|number|index)|number|p)` +
+	`(?:\w*offset|skip|start|start_?(?:at|index|position|row|record)|(?:current_?)?page|page_?(?:no|num|number|index)|number|p)` +
 	`(?:\]|%5D)?(?:=|"\s*:\s*"?)(\d+)\b`)
 
-func pageNumbers(r endpoint.Request) []string {
+// anyParameter captures the number of any parameter that is one.
+var anyParameter = regexp.MustCompile(`=(\d+)(?:&|$)`)
+
+func numbersIn(r endpoint.Request, parameter *regexp.Regexp) []string {
 	var numbers []string
-	for _, match := range pageParameter.FindAllStringSubmatch(r.URL+"&"+string(r.Body), -1) {
+	for _, match := range parameter.FindAllStringSubmatch(r.URL+"&"+string(r.Body), -1) {
 		numbers = append(numbers, match[1])
 	}
 	return numbers
@@ -36,14 +39,34 @@ func (l *listing) numbered(request endpoint.Request) bool {
 	if _, counts := l.Pager.(counter); counts {
 		return true
 	}
-	numbers := pageNumbers(request)
+	return len(l.newNumbers(request, pageParameter)) > 0
+}
+
+// newNumbers returns a request's numbers, less those that the first request has too,
+// such as start=20240101.
+func (l *listing) newNumbers(request endpoint.Request, parameter *regexp.Regexp) []string {
+	numbers := numbersIn(request, parameter)
 	if len(numbers) == 0 {
-		return false
+		return nil
 	}
-	// A number that the first request has too, such as start=20240101, is no page's.
 	first, _ := l.requestAt(Position{}) // it was made before
-	constant := pageNumbers(first)
-	return slices.ContainsFunc(numbers, func(n string) bool { return !slices.Contains(constant, n) })
+	constant := numbersIn(first, parameter)
+	return slices.DeleteFunc(numbers, func(n string) bool { return slices.Contains(constant, n) })
+}
+
+// notePlace notes that the pass asks for pages by their place. A number under another
+// name may be one too, if it keeps step with the pages or records that were read.
+func (l *listing) notePlace(request endpoint.Request, numbered bool) {
+	p := &l.cursor.Passes
+	keepsStep := func(text string) bool {
+		n, err := strconv.Atoi(text)
+		return err == nil && p.Pages > 0 && slices.Contains([]int{p.Pages, p.Pages + 1, p.This.Records, p.This.Records + 1}, n)
+	}
+	_, isToken := l.Pager.(tokenPager)
+	if isToken {
+		p.Counted = p.Counted || keepsStep(l.cursor.At.Token)
+	}
+	p.Numbered = p.Numbered || numbered || !isToken && slices.ContainsFunc(l.newNumbers(request, anyParameter), keepsStep)
 }
 
 var (

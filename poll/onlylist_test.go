@@ -71,6 +71,17 @@ func TestALateCommitArrivesAfterPagesThatShowedNoList(t *testing.T) {
 	}
 }
 
+func TestOneLineOfJSONLinesIsAList(t *testing.T) {
+	service, sink := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		fmt.Fprintln(w, `{"id":1}`)
+	}), &collector{}
+	p := newPoller(t, memory.New(), poll.REST{URL: service.URL + sinceLastRun}, sink, nil)
+	runOnce(t, p)
+	runOnce(t, p)
+	assert.Equal(t, []string{`{"id":1}` + "\n"}, sink.bodies())
+}
+
 func TestNothingIsCutOutOfAPageThatMayBeOneDocument(t *testing.T) {
 	for _, format := range []string{
 		`{"number":%d,"lines":[{"item":"bolt"}]}`,

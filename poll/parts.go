@@ -20,14 +20,16 @@ const partDepth = 6
 var (
 	// tableType matches the media types whose lines are each a record.
 	tableType = regexp.MustCompile(`(?i)csv|separated-values`)
-	// idName and headName match names in small letters, without "_" and "-".
-	idName   = regexp.MustCompile(`(id|number|num|no|nr|ref|reference)$`)
+	firstCell = regexp.MustCompile(`^[^,;\t|]*`)
+	// headName matches names in small letters, without "_" and "-".
 	headName = regexp.MustCompile(`head(er)?$`)
 )
 
 // A part may be a record of its page.
 type part struct {
 	print fingerprint
+	// identity is of its id, or zero.
+	identity fingerprint
 	// value is set in XML and JSON, and line otherwise.
 	value document.Value
 	line  []byte
@@ -81,7 +83,8 @@ func (p *splitPage) splitDocument() {
 	p.noteIDs(root, path)
 	p.parts = p.partsIn(root, path, partDepth)
 	if len(p.parts) == 0 {
-		p.parts = []part{{print: p.printOf(root, path), value: root, isPage: true}}
+		p.parts = []part{p.partOf(root, path, false)}
+		p.parts[0].isPage = true
 	}
 }
 
@@ -92,7 +95,7 @@ func (p *splitPage) noteIDs(v document.Value, path string) {
 		case slices.Contains(p.ignore, at):
 		case member.Kind == document.Object || isNested(member) && headName.MatchString(name):
 			p.noteIDs(member, at)
-		case idName.MatchString(name):
+		case outline.NamesID(name):
 			p.ids += leafText(member) + "\n"
 		}
 	}
@@ -102,15 +105,22 @@ func linesOf(reply Reply) []part {
 	body := reply.Message.Body
 	isTable := tableType.MatchString(reply.Message.ContentType) && !bytes.Contains(body, []byte{0})
 	var parts []part
+	startsWithID := false
 	for line := range bytes.Lines(body) {
 		text := bytes.TrimSpace(line)
-		isHeader := len(parts) == 0 && !bytes.ContainsAny(text, "0123456789")
-		if len(text) > 0 {
-			parts = append(parts, part{
-				print: printOf(sha256.Sum256(text)), line: line,
-				isItem: isTable && !isHeader, isPage: !isTable && len(text) == len(bytes.TrimSpace(body)),
-			})
+		if len(text) == 0 {
+			continue
 		}
+		row := part{print: printOf(sha256.Sum256(text)), line: line, isItem: isTable}
+		row.isPage = !isTable && len(text) == len(bytes.TrimSpace(body))
+		cell := strings.Trim(string(firstCell.Find(text)), `" `)
+		if len(parts) == 0 && !bytes.ContainsAny(text, "0123456789") { // a header
+			row.isItem = false
+			startsWithID = isTable && outline.NamesID(cell)
+		} else if startsWithID {
+			row.identity = keyPrint("row " + cell)
+		}
+		parts = append(parts, row)
 	}
 	return parts
 }
@@ -119,7 +129,7 @@ func (p *splitPage) partsIn(v document.Value, path string, depth int) []part {
 	var parts []part
 	if v.Kind == document.Array {
 		for _, item := range v.Children {
-			parts = append(parts, part{print: p.printOf(item, path), value: item, isItem: true})
+			parts = append(parts, p.partOf(item, path, true))
 		}
 		return parts
 	}
@@ -138,15 +148,27 @@ func (p *splitPage) partsIn(v document.Value, path string, depth int) []part {
 		case hasLists && !isItem && depth > 1:
 			parts = append(parts, p.partsIn(member, at, depth-1)...)
 		case isItem || isElement && isNested(member): // XML does not show a list of one
-			parts = append(parts, part{print: p.printOf(member, at), value: member, isItem: isItem})
+			parts = append(parts, p.partOf(member, at, isItem))
 		}
 	}
 	return parts
 }
 
-func (p *splitPage) printOf(v document.Value, path string) fingerprint {
-	digest := outline.Of(v, path, p.ignore).Digest()
-	return printOf(sha256.Sum256(append(digest[:], p.ids...)))
+func (p *splitPage) partOf(v document.Value, path string, isItem bool) part {
+	o := outline.Of(v, path, p.ignore)
+	digest := o.Digest()
+	found := part{print: printOf(sha256.Sum256(append(digest[:], p.ids...))), value: v, isItem: isItem}
+	if identity := o.Identity(); identity != "" {
+		found.identity = keyPrint(path + "\n" + identity + "\n" + p.ids)
+	}
+	return found
+}
+
+func (p part) prints() []fingerprint {
+	if p.identity == (fingerprint{}) {
+		return []fingerprint{p.print}
+	}
+	return []fingerprint{p.print, p.identity}
 }
 
 // prints returns what a later page and its parts are looked up in. In XML that is each
@@ -157,7 +179,7 @@ func (p *splitPage) prints() []fingerprint {
 		return append(prints, p.elementPrints(*p.doc, "", partDepth+1)...)
 	}
 	for _, part := range p.parts {
-		prints = append(prints, part.print)
+		prints = append(prints, part.prints()...)
 	}
 	return prints
 }
@@ -167,7 +189,7 @@ func (p *splitPage) elementPrints(v document.Value, path string, depth int) []fi
 	for _, member := range v.Members() {
 		if member.Kind == document.Element && depth > 0 {
 			at := outline.PathTo(member, v, path)
-			prints = append(prints, p.printOf(member, at))
+			prints = append(prints, p.partOf(member, at, false).prints()...)
 			prints = append(prints, p.elementPrints(member, at, depth-1)...)
 		}
 	}

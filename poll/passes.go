@@ -1,6 +1,8 @@
 package poll
 
 import (
+	"context"
+	"fmt"
 	"hash/fnv"
 )
 
@@ -19,6 +21,11 @@ type passes struct {
 	This tally `json:"this,omitzero"`
 	// Numbered says that this pass has asked for a page by its place.
 	Numbered bool `json:"numbered,omitempty"`
+	// Counted says that its tokens have counted pages or records, so they may be places.
+	Counted bool `json:"counted,omitempty"`
+	// Pages counts those of this pass, and First is the tally of the first.
+	Pages int   `json:"pages,omitempty"`
+	First tally `json:"first,omitzero"`
 }
 
 // A tally is the same for two passes that listed the same records.
@@ -35,25 +42,50 @@ type passHistory struct {
 	done int
 	// partial says that an earlier run began this pass.
 	partial bool
-	// fresh says that this pass has listed a record that none before it did.
-	fresh bool
+}
+
+func (t *tally) add(id string) (hashed uint64) {
+	hash := fnv.New64a()
+	hash.Write([]byte(id))
+	t.Records++
+	t.Sum += hash.Sum64()
+	return hash.Sum64()
 }
 
 // count adds a page's records to the pass.
 func (l *listing) count(ids []string) {
-	p, h := &l.cursor.Passes, &l.history
+	p := &l.cursor.Passes
 	for _, id := range ids {
-		hash := fnv.New64a()
-		hash.Write([]byte(id))
-		p.This.Records++
-		p.This.Sum += hash.Sum64()
-		if !l.windowed || l.Pager == nil {
-			continue
+		hashed := p.This.add(id)
+		if l.windowed && l.Pager != nil {
+			l.history.lastPass[hashed] = p.Done
 		}
-		_, known := h.lastPass[hash.Sum64()]
-		h.fresh = h.fresh || !known
-		h.lastPass[hash.Sum64()] = p.Done
 	}
+	if p.Pages++; p.Pages == 1 {
+		p.First = p.This
+	}
+}
+
+// checkFirstPage takes tokens that count for places in the list, if its first page has
+// changed since it was read. Most such tokens are none, and a long list is not read
+// twice for nothing.
+func (l *listing) checkFirstPage(ctx context.Context) error {
+	p := &l.cursor.Passes
+	if !p.Counted || p.Numbered || !l.windowed || !l.knowsRepeats() {
+		return nil
+	}
+	aside := *l
+	aside.cursor.At = Position{}
+	_, records, _, err := aside.fetchPage(ctx, Position{})
+	if err != nil {
+		return fmt.Errorf("ask for the first page again: %w", err)
+	}
+	var now tally
+	for _, id := range identities(records) {
+		now.add(id)
+	}
+	p.Numbered = now != p.First
+	return nil
 }
 
 // complete reports whether the pass that has just ended leaves no record of the
@@ -72,8 +104,6 @@ func (l *listing) complete() bool {
 	case h.done == 0:
 		// Passes that take several runs leave only their tallies to compare.
 		return p.This.Records > p.Last.Records
-	case !h.fresh:
-		return true
 	}
 	// A request without a to-date may bring new records in every pass. They hide
 	// no other as long as none has left the list.
@@ -102,5 +132,5 @@ func (l *listing) listAgain() {
 	if !h.partial {
 		h.done++
 	}
-	h.partial, h.fresh = false, false
+	h.partial = false
 }

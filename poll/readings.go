@@ -13,21 +13,17 @@ import (
 )
 
 // readings remembers how records read when they were delivered, for as long as
-// each window lists them again. The checkpoints read/ID/N have those of one
+// each window lists them again. The checkpoints read/ID/… have those of one
 // window, and commit with the cursor.
 type readings struct {
 	store  saga.Store
 	prefix string
 	ids    readingIDs
-	// byKey has the last reading that was delivered under each key.
-	byKey   map[fingerprint]*reading
+	// byKey has those of each key, or of each identity where there is none.
+	byKey   map[fingerprint][]*reading
 	byPrint map[fingerprint]*reading
-	// inOrder has those of byPrint as they were first listed.
-	inOrder []*reading
 	// unsaved has the readings that this window has listed since the last commit.
 	unsaved []*reading
-	// checkpoints counts this window's.
-	checkpoints int
 }
 
 // readingIDs name the readings of the last window and of the one under way. They
@@ -47,10 +43,12 @@ type reading struct {
 
 // In the store, a reading is its head and then its sums.
 type readingHead struct {
-	// Key is zero if the record has none.
+	// Key is zero if nothing identifies the record.
 	Key      fingerprint
 	Revision outline.Digest
-	Sums     uint32
+	// Until is the end of the window that delivered it, in nanoseconds since 1970.
+	Until int64
+	Sums  uint32
 }
 
 func keyPrint(key string) fingerprint {
@@ -63,10 +61,9 @@ func keyPrint(key string) fingerprint {
 func loadReadings(ctx context.Context, run *Run, ids readingIDs) (*readings, error) {
 	r := &readings{
 		store: run.p.store, prefix: dataName(run.p.name, "read/"), ids: ids,
-		byKey: map[fingerprint]*reading{}, byPrint: map[fingerprint]*reading{},
+		byKey: map[fingerprint][]*reading{}, byPrint: map[fingerprint]*reading{},
 	}
 	for _, id := range []string{ids.Last, ids.This} {
-		r.checkpoints = 0
 		if id == "" {
 			continue
 		}
@@ -79,7 +76,6 @@ func loadReadings(ctx context.Context, run *Run, ids readingIDs) (*readings, err
 				return nil, fmt.Errorf("load the records that were read from %s: %w", c.Name, err)
 			}
 		}
-		r.checkpoints = len(found)
 	}
 	return r, nil
 }
@@ -101,15 +97,13 @@ func (r *readings) decode(value []byte, window string) error {
 
 func (r *readings) index(read *reading) {
 	f := printOf(read.head.Revision)
-	if same := r.byPrint[f]; same != nil && same.head == read.head {
-		same.window = read.window
-		read = same
-	} else {
-		r.byPrint[f] = read
-		r.inOrder = append(r.inOrder, read)
+	if same := r.byPrint[f]; same != nil {
+		*same = *read
+		return
 	}
+	r.byPrint[f] = read
 	if read.head.Key != (fingerprint{}) {
-		r.byKey[read.head.Key] = read
+		r.byKey[read.head.Key] = append(r.byKey[read.head.Key], read)
 	}
 }
 
@@ -119,8 +113,7 @@ func (r *readings) keep(read *reading) {
 	if r.ids.This == "" {
 		r.ids.This = saga.NewID()
 	}
-	isLast := read.head.Key == fingerprint{} || r.byKey[read.head.Key] == read
-	if read.window == r.ids.This && isLast {
+	if read.window == r.ids.This {
 		return
 	}
 	read.window = r.ids.This
@@ -140,9 +133,7 @@ func (r *readings) savePage() []saga.CheckpointWrite {
 		value, _ = binary.Append(value, binary.BigEndian, read.sums)
 	}
 	r.unsaved = nil
-	r.checkpoints++
-	// The names sort as they were written, so a key's last reading is loaded last.
-	return []saga.CheckpointWrite{{Name: fmt.Sprintf("%s%s/%09d", r.prefix, r.ids.This, r.checkpoints), Value: value}}
+	return []saga.CheckpointWrite{{Name: r.prefix + r.ids.This + "/" + saga.NewID(), Value: value}}
 }
 
 // endWindow returns the writes that forget the records which the window did not list.
@@ -157,6 +148,6 @@ func (r *readings) endWindow(ctx context.Context) ([]saga.CheckpointWrite, error
 			writes = append(writes, saga.CheckpointWrite{Name: c.Name, Version: c.Version, Delete: true})
 		}
 	}
-	r.ids, r.checkpoints = readingIDs{Last: r.ids.This}, 0
+	r.ids = readingIDs{Last: r.ids.This}
 	return writes, nil
 }

@@ -28,12 +28,14 @@ var exports = map[string]export{
 	"CSV":             {"text/csv", "id;amount\r\n%s", "%s;1\r\n", ""},
 }
 
-func (e export) of(ids ...string) string {
+func (e export) of(ids ...string) string { return fmt.Sprintf(e.page, e.records(ids)) }
+
+func (e export) records(ids []string) string {
 	records := make([]string, len(ids))
 	for i, id := range ids {
 		records[i] = fmt.Sprintf(e.record, id)
 	}
-	return fmt.Sprintf(e.page, strings.Join(records, e.between))
+	return strings.Join(records, e.between)
 }
 
 // An exporter is a shop that answers with exports, and the poller's sink.
@@ -41,13 +43,15 @@ type exporter struct {
 	*shop
 	source poll.REST
 	sink   collector
+	// nonce gives the text for NONCE in a reply.
+	nonce func() string
 }
 
 func newExporter(t *testing.T, e export, toDate bool) *exporter {
-	x := &exporter{shop: newShop(t)}
+	x := &exporter{shop: newShop(t), nonce: saga.NewID}
 	x.before = func(w http.ResponseWriter, r *http.Request) bool {
 		w.Header().Set("Content-Type", e.contentType)
-		fmt.Fprint(w, strings.ReplaceAll(e.of(x.listed(r)...), "NONCE", saga.NewID()))
+		fmt.Fprint(w, strings.ReplaceAll(e.of(x.listed(r)...), "NONCE", x.nonce()))
 		return true
 	}
 	x.source = poll.REST{Client: polltest.Client(x.shop), URL: polltest.Origin + "/?from={date.UseDateTimeDelta(2024-01-01) | date: HH:mm}"}
@@ -113,7 +117,7 @@ func TestAWindowThatHasGainedNothingHoldsNothing(t *testing.T) {
 
 func TestAWindowOfRestlessRecordsIsHeldOnlyIfItHasGrown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		x := newExporter(t, export{"application/json", `{"shop":"north","orders":[%s]}`, `{"id":"%s","nonce":"NONCE"}`, ","}, true)
+		x := newExporter(t, export{"application/json", `{"shop":"north","orders":[%s]}`, `{"name":"%s","nonce":"NONCE"}`, ","}, true)
 		x.add("09:58", "A")
 		assert.Empty(t, x.heldAfter("10:00", "10:15"))
 		x.add("10:20", "B")
@@ -191,4 +195,23 @@ func TestAnEngineHoldsALateRecordAsAFailedSaga(t *testing.T) {
 		require.Len(t, failed, 1)
 		assert.Contains(t, failed[0].Reason, `it now has "{\"id\":\"late\"}"`)
 	})
+}
+
+func TestARecordThatHasOnlyChangedIsNotLate(t *testing.T) {
+	for name, e := range map[string]export{
+		"JSON": {"application/json", `{"shop":"north","orders":[%s]}`, `{"id":"%s","status":"NONCE"}`, ","},
+		"XML":  {"application/xml", `<Export><Shop>north</Shop>%s</Export>`, `<Row id="%s" status="NONCE"/>`, ""},
+		"CSV":  {"text/csv", "Order no;Status\n%s", "%s;NONCE\n", ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			x := newExporter(t, e, true)
+			status := "new"
+			x.nonce = func() string { return status }
+			x.add("09:58", "A", "B")
+			x.heldAfter("10:00")
+			status = "taken"
+			x.add("09:59", "late")
+			assert.Equal(t, []string{strings.Replace(e.of("late"), "NONCE", status, 1)}, x.heldAfter("10:15"), name)
+		})
+	}
 }

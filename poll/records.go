@@ -72,6 +72,10 @@ func (l *listing) split(reply *Reply) ([]Record, error) {
 		return []Record{l.wholePage(*reply)}, nil
 	}
 	doc, lines, err := parseReply(m, reply.limits)
+	if err == nil && declaredLines && !lines && doc.Kind == document.Object && l.Records == "" && l.Key == "" {
+		doc, err = document.ParseJSON(jsonArray([][]byte{doc.Bytes()}), reply.limits) // one line is a list too
+		lines = true
+	}
 	if err == nil {
 		reply.doc, reply.lines = &doc, lines
 		l.cursor.Lines = l.cursor.Lines || lines
@@ -175,9 +179,9 @@ func identities(page []listedRecord) []string {
 	return ids
 }
 
-// withoutRepeats returns the messages for a page's records, less the repeats that
-// their keys would not show. The poller knows only a key's last revision, so
-// those are the records without a key, and those that a later one in the page replaces.
+// withoutRepeats returns the messages for a page's records, less the repeats that the
+// sink would not know. It knows only a key's last revision, so those are the records
+// without a key, and those that a later one replaces.
 func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []listedRecord) (filteredPage, error) {
 	last := map[string]int{}
 	for i, r := range records {
@@ -186,8 +190,14 @@ func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []lis
 	var page filteredPage
 	repeats := make([]bool, len(records))
 	forms := newFirstForms(l.run)
+	mayHaveShifted := l.windowed && l.cursor.Passes.Numbered && l.knowsRepeats() && !l.cursor.Unrecorded
 	for i, r := range records {
-		if r.Key == "" || last[r.Key] != i {
+		switch {
+		case r.Key != "" && r.delivered != nil:
+			repeats[i] = true
+		case r.Key == "" && mayHaveShifted && l.seen.isUnconfirmedTwin(r.revision):
+			repeats[i] = true
+		case r.Key == "" || last[r.Key] != i:
 			repeats[i] = l.seen.add(r.revision)
 		}
 		if repeats[i] {

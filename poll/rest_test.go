@@ -182,7 +182,8 @@ func TestTheNextRunCarriesOnAfterFiftyPagesInTheSameWindow(t *testing.T) {
 	}
 	assert.Len(t, sink.keys(), 60)
 	assert.Equal(t, "/?from=20200101&to=20240301&t=50", service.requests[50])
-	assert.Equal(t, "/?from=20240229&to=20240303", service.requests[60])
+	assert.Equal(t, "/?from=20200101&to=20240301", service.requests[60], "tokens that count may be offsets, so the first page is checked")
+	assert.Equal(t, "/?from=20240229&to=20240303", service.requests[61])
 }
 
 func TestConnXiosDateExample(t *testing.T) {

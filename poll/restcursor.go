@@ -34,9 +34,6 @@ type restCursor struct {
 	Seen string `json:"seen,omitempty"`
 	// Readings names the [readings] that do.
 	Readings readingIDs `json:"readings,omitzero"`
-	// FirstLookBack says that the look back reaches records of which only the
-	// revisions were kept, as with a cursor of the first format.
-	FirstLookBack bool `json:"firstLookBack,omitempty"`
 	// PagesComeOnce says that one of this window's links did not give the same page twice.
 	PagesComeOnce bool `json:"pagesComeOnce,omitempty"`
 	// Recheck names the windows that are to be checked for late records.
@@ -60,6 +57,9 @@ func (c restCursor) String() string {
 	text, _ := document.Marshal(c) // the times are the store's, or were parsed
 	return string(text)
 }
+
+// end is when the window ends by the service's clock.
+func (c restCursor) end() time.Time { return c.To.Add(-c.Behind) }
 
 // overlapOnly reports whether the window is only the overlap before From.
 func (c restCursor) overlapOnly() bool { return !c.To.IsZero() && c.To.Equal(c.From) }
@@ -107,14 +107,8 @@ func (l *listing) excludeDelivered() {
 	if !l.windowed {
 		return
 	}
-	known := c.Identity == "" && c.Keyed && l.keysSuffice()
-	underWay := c.At != Position{}
-	// A saved position holds only for the from-date that it was reached with.
-	if !known || underWay {
-		c.Earliest = c.From
-	}
-	c.Unrecorded = underWay && !known
-	c.FirstLookBack = known && !underWay && l.LookBack == 0
+	c.Earliest = c.From
+	c.Unrecorded = c.At != Position{}
 	c.Readings = readingIDs{}
 }
 
@@ -170,7 +164,7 @@ func (l *listing) closeWindow() {
 		if !l.keysSuffice() && !c.From.IsZero() {
 			c.Earliest = c.From.Add(-l.lookBack())
 		}
-		c.From = c.To.Add(-c.Behind)
+		c.From = c.end()
 		// A window whose records cannot be told is not read again, unless it had none.
 		if c.Unrecorded || !l.knowsRepeats() && !l.foundNothing {
 			c.Earliest = c.From
@@ -180,7 +174,6 @@ func (l *listing) closeWindow() {
 		}
 	}
 	c.Unrecorded = false
-	c.FirstLookBack = false
 	c.PagesComeOnce = false
 	l.rewind()
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill/waybill/endpoint"
-	"github.com/waybill/waybill/poll/internal/fetch"
 	"github.com/waybill/waybill/poll/internal/outline"
 	"github.com/waybill/waybill/saga"
 )
@@ -33,54 +31,93 @@ func letClocksMove(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// askAgain returns the restless members of each of a page's records.
-func (l *listing) askAgain(ctx context.Context, request endpoint.Request, at Position, page []listedRecord) ([]outline.Paths, error) {
+// A pageRequest is how the page under way was asked for.
+type pageRequest struct {
+	Position
+	time time.Time
+	// isRepeatable is false for a link or token that may give the next page each time.
+	isRepeatable bool
+	// mayShareItsPlace says that the next page's link need not say which page that is,
+	// as when the service keeps one place for all of a client's listings.
+	mayShareItsPlace bool
+}
+
+// askAgain returns the restless members of those of a page's records that a second
+// reply has too, by their places in the page.
+func (l *listing) askAgain(ctx context.Context, at pageRequest, page []listedRecord) (map[int]outline.Paths, error) {
 	l.asked = true
-	isFirst := l.cursor.At == Position{}
-	if l.cursor.PagesComeOnce && !isFirst {
-		return slices.Repeat([]outline.Paths{l.restlessInAll}, len(page)), nil
+	restless := map[int]outline.Paths{}
+	if l.cursor.PagesComeOnce && !at.isRepeatable {
+		return restless, nil
 	}
 	if err := letClocksMove(ctx); err != nil {
 		return nil, err
 	}
 	aside := *l // nothing that this reply says moves the cursor
-	_, again, _, err := aside.fetchPage(ctx, at)
-	if err != nil && (isFirst || !fetch.Stale(err)) {
+	_, again, _, err := aside.fetchPage(ctx, at.Position)
+	if err != nil && (l.cursor.At == Position{} || !isRefusal(err)) {
 		return nil, fmt.Errorf("ask for it again: %w", err)
 	}
-	pairs := pairByKey(page, again)
-	if !l.keysSuffice() {
-		if pairs, err = pairByContent(page, again, time.Since(l.requested)); err != nil {
+	pairs := pairByIdentity(page, again)
+	if slices.ContainsFunc(page, func(r listedRecord) bool { return r.identity == fingerprint{} }) && !l.keysSuffice() {
+		if pairs, err = pairByContent(page, again, time.Since(at.time)); err != nil {
 			return nil, err
 		}
 	}
-	if len(pairs) == 0 && !isFirst && !l.numbered(request) {
-		// A link may give the next page each time, and that one must not be skipped.
+	if len(pairs) == 0 && len(again) > 0 && !at.isRepeatable {
 		l.cursor.PagesComeOnce = true
-		return nil, errListAgain
+		return nil, errListAgain // the second reply's page must not be skipped
 	}
-	restless := l.learn(page, pairs)
-	return restless, l.checkFirstLookBack(page, restless)
+	for i, second := range pairs {
+		restless[i] = restlessIn(page[i].outline, second)
+		l.noteSteady(second, restless[i])
+	}
+	return restless, nil
+}
+
+func (l *listing) noteSteady(record outline.Outline, restless outline.Paths) {
+	for path, member := range record.Members {
+		if _, isJudged := l.steady[member.Name]; restless[path] || !isJudged && member.Text != "" {
+			l.steady[member.Name] = !restless[path]
+		}
+	}
+}
+
+// isSteady reports whether each of r's members has been the same in two replies of this run.
+func (l *listing) isSteady(r listedRecord) bool {
+	for path, member := range r.outline.Members {
+		if member.Text != "" && !l.steady[member.Name] && !r.outline.Ignored[path] {
+			return false
+		}
+	}
+	return true
 }
 
 // pairs has the second reading of a page's records, by their places in the page.
 type pairs map[int]outline.Outline
 
-func pairByKey(page, again []listedRecord) pairs {
-	byKey := map[string][]outline.Outline{}
+func pairByIdentity(page, again []listedRecord) pairs {
+	byIdentity := map[fingerprint][]outline.Outline{}
 	for _, r := range again {
-		byKey[r.Key] = append(byKey[r.Key], r.outline)
+		byIdentity[r.identity] = append(byIdentity[r.identity], r.outline)
+	}
+	delete(byIdentity, fingerprint{})
+	count := map[fingerprint]int{}
+	for _, r := range page {
+		count[r.identity]++
 	}
 	found := pairs{}
 	for i, r := range page {
-		if same := byKey[r.Key]; len(same) > 0 && r.Key != "" {
-			found[i], byKey[r.Key] = same[0], same[1:]
+		// If one of a key's several records has gone, the others cannot be paired.
+		if same := byIdentity[r.identity]; len(same) == count[r.identity] {
+			found[i], byIdentity[r.identity] = same[0], same[1:]
+			count[r.identity]--
 		}
 	}
 	return found
 }
 
-// pairByContent pairs records that have no key. Two that differ may be two records,
+// pairByContent pairs records that have no identity. Two that differ may be two records,
 // as when the list moves up, so only a clock's step is taken for restless. If anything
 // else seems to be, nothing tells a new record from an old one, and that is an error.
 func pairByContent(page, again []listedRecord, passed time.Duration) (pairs, error) {
@@ -165,51 +202,4 @@ func errRestless(page []listedRecord, differing outline.Paths) error {
 	return saga.Permanent(fmt.Errorf("the records differ at %.200s from one reply to the next, and have no key, "+
 		"so new ones cannot be told from delivered ones; set REST.Key, or list that in REST.Ignore if it is not their content",
 		strings.Join(slices.Sorted(maps.Keys(names)), ", ")))
-}
-
-// learn notes which members are steady, and returns the restless ones of each record.
-func (l *listing) learn(page []listedRecord, p pairs) []outline.Paths {
-	restless := make([]outline.Paths, len(page))
-	count := map[outline.Path]int{}
-	for i, second := range p {
-		restless[i] = restlessIn(page[i].outline, second)
-		for path := range restless[i] {
-			count[path]++
-		}
-		for path, member := range second.Members {
-			if _, judged := l.steady[path]; !judged && member.Text != "" {
-				l.steady[path] = true
-			}
-		}
-	}
-	// One record alone may really have changed, so it says nothing about others.
-	l.restlessInAll = outline.Paths{}
-	for path, n := range count {
-		l.steady[path] = false
-		if n == len(p) && n > 1 {
-			l.restlessInAll[path] = true
-		}
-	}
-	for i := range page {
-		if _, paired := p[i]; !paired {
-			restless[i] = l.restlessInAll
-		}
-	}
-	return restless
-}
-
-// checkFirstLookBack gives up the look back into a window whose records were delivered
-// without their readings, if their revisions do not suffice.
-func (l *listing) checkFirstLookBack(page []listedRecord, restless []outline.Paths) error {
-	if !l.cursor.FirstLookBack {
-		return nil
-	}
-	l.cursor.FirstLookBack = false
-	for i, r := range page {
-		if r.outline.LeavesOut() || len(restless[i]) > 0 {
-			l.cursor.Earliest = l.cursor.From
-			return errListAgain
-		}
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,6 +26,10 @@ func countdown() string {
 	return fmt.Sprintf(`"expiresIn":%d`, 2_000_000_000-time.Now().Unix())
 }
 
+func shuffled() string {
+	return []string{`"a":1,"b":2`, `"b":2,"a":1`}[rand.IntN(2)]
+}
+
 func signedLink() string {
 	return fmt.Sprintf(`"pdf":"https://files.test/1.pdf?X-Amz-Expires=60\u0026X-Amz-Signature=%s"`, saga.NewID())
 }
@@ -45,19 +48,22 @@ func inBubble(t *testing.T, name string, extra func() string, test func(t *testi
 
 func TestAValueThatDiffersInEachReplyRepeatsNoRecord(t *testing.T) {
 	for name, c := range map[string]struct {
-		key    string
-		extra  func() string
-		ignore []string
+		key, idName string
+		extra       func() string
+		ignore      []string
 	}{
-		"keyed nonce":     {"id", nonce, nil},
-		"keyed clock":     {"id", clock, nil},
-		"keyed countdown": {"id", countdown, nil},
-		"keyed link":      {"id", signedLink, nil},
-		"keyless clock":   {"", clock, nil},
-		"keyless link":    {"", signedLink, nil},
-		"keyless ignored": {"", nonce, []string{"meta"}},
+		"keyed nonce":       {"id", "id", nonce, nil},
+		"keyed clock":       {"id", "id", clock, nil},
+		"keyed countdown":   {"id", "id", countdown, nil},
+		"keyed link":        {"id", "id", signedLink, nil},
+		"keyless nonce":     {"", "id", nonce, nil},
+		"keyless shuffled":  {"", "name", shuffled, nil},
+		"anonymous clock":   {"", "name", clock, nil},
+		"anonymous link":    {"", "name", signedLink, nil},
+		"anonymous ignored": {"", "name", nonce, []string{"meta"}},
 	} {
 		inBubble(t, name, c.extra, func(t *testing.T, s *shop) {
+			s.idName = c.idName
 			source := s.source(c.key)
 			source.Ignore = c.ignore
 			s.add("09:58", "A", "B", "C")
@@ -78,7 +84,9 @@ func TestAValueThatDiffersInEachReplyRepeatsNoRecord(t *testing.T) {
 func TestARealChangeArrivesBesideAValueThatDiffersInEachReply(t *testing.T) {
 	inBubble(t, "keyed", nonce, func(t *testing.T, s *shop) {
 		status := map[string]string{}
-		s.extra = func(id string) string { return fmt.Sprintf(`"status":%q,%s`, status[id], nonce()) }
+		s.extra = func(id string) string {
+			return fmt.Sprintf(`"fields":[{"name":"status","value":%q},{"name":"ticket","value":%q}]`, status[id], saga.NewID())
+		}
 		s.add("09:58", "A", "B")
 		s.pollAt("10:00", s.source("id"))
 		for i, now := range []string{"paid", "", "paid"} {
@@ -110,6 +118,7 @@ func TestARecordThatChangesBetweenTwoRepliesArrivesOnceItRests(t *testing.T) {
 
 func TestRecordsThatCannotBeToldApartStopTheRunUntilASettingDecides(t *testing.T) {
 	inBubble(t, "keyless", nonce, func(t *testing.T, s *shop) {
+		s.idName = "name"
 		source := s.source("")
 		s.add("09:58", "A", "B", "C")
 		s.store.Set(t, "10:00")
@@ -129,14 +138,8 @@ func TestAListThatMovesUpBetweenTwoRepliesLosesNothing(t *testing.T) {
 	for step := 1; step <= 3; step++ {
 		inBubble(t, strconv.Itoa(step), constant, func(t *testing.T, s *shop) {
 			s.add("09:58", ids(40)...)
-			s.before = func(http.ResponseWriter, *http.Request) bool { // a route acknowledges at its own pace
-				for range step {
-					if i := slices.IndexFunc(s.rows, func(row shopRow) bool { return slices.Contains(s.got, row.id) }); i >= 0 {
-						s.rows = slices.Delete(s.rows, i, i+1)
-					}
-				}
-				return false
-			}
+			s.idName = "name"
+			s.acknowledgeSlowly(func() int { return step })
 			s.pollAt("10:00", s.source(""))
 			s.pollAt("10:01", s.source(""))
 			assert.ElementsMatch(t, ids(40), s.got)
@@ -147,6 +150,7 @@ func TestAListThatMovesUpBetweenTwoRepliesLosesNothing(t *testing.T) {
 func TestRestlessRecordsArriveOnceWhateverTheTiming(t *testing.T) {
 	for seed := range uint64(8) {
 		inBubble(t, strconv.Itoa(int(seed)), []func() string{clock, nonce}[seed%2], func(t *testing.T, s *shop) {
+			s.idName = []string{"name", "id"}[seed%2]
 			source := s.source([]string{"", "id"}[seed%2])
 			s.addAndPollAtRandom(rand.New(rand.NewPCG(seed, 2)), source)
 			assert.ElementsMatch(t, ids(40), s.got)
@@ -188,14 +192,15 @@ func TestAskingTwiceSkipsNoPageOfAScroll(t *testing.T) {
 		p := newPoller(t, memory.New(), source, sink, nil)
 		runOnce(t, p)
 		version["B"], version["C"] = 1, 1
+		time.Sleep(time.Minute)
 		runOnce(t, p)
 		assert.Equal(t, []string{"A", "B", "C", "D", "B", "C"}, sink.keys())
 	})
 }
 
-func TestALargeWindowKeepsFewReadingsOfSteadyRecords(t *testing.T) {
+func TestALargeWindowKeepsLittleOfSteadyRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const pages, size = 30, 1000
+		const pages, size = 14, 1000
 		client := polltest.Client(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			page, _ := strconv.Atoi(r.FormValue("after"))
 			records := make([]string, size)
@@ -210,7 +215,8 @@ func TestALargeWindowKeepsFewReadingsOfSteadyRecords(t *testing.T) {
 		assert.Equal(t, pages*size, runOnce(t, newPoller(t, store, source, &collector{}, nil)).Records)
 		kept, err := store.Checkpoints(t.Context(), saga.CheckpointQuery{Prefix: "waybill/poll/data/feed/read/"})
 		require.NoError(t, err)
-		assert.Len(t, kept, 11)
+		require.Len(t, kept, pages)
+		assert.Less(t, len(kept[pages-1].Value), len(kept[0].Value))
 	})
 }
 
@@ -224,7 +230,7 @@ func TestWithoutAWindowOnlySignaturesAndIgnoredMembersAreNoChange(t *testing.T) 
 		{`{"id":1,"pdf":"` + s3 + `"}`, nil, 1},
 		{`{"id":1,"pdf":"https://b.test/1.pdf?sv=2024&st=%d&se=%[1]d&sig=%[1]d"}`, nil, 1},
 		{`{"id":1,"pdf":"https://b.test/1.pdf?version=%d&Expires=1&Signature=1"}`, nil, 2},
-		{`{"id":1,"pdf":"https://b.test/get?token=%d"}`, nil, 2},
+		{`{"id":1,"pdf":"https://b.test/get?token=%d&expires=1"}`, nil, 2},
 		{`{"id":1,"price":%d}`, nil, 2},
 		{`{"id":1,"lines":[{"seen":%d}]}`, []string{"lines.seen"}, 1},
 		{`{"id":1,"lines":[{"seenBy":%d}]}`, []string{"lines.seen"}, 2},

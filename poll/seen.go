@@ -3,6 +3,7 @@ package poll
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type seenRecords struct {
 	earlier, this map[fingerprint]int
 	// page has the fingerprints that are in this, and not yet in the store.
 	page []byte
+	// inPage counts them.
+	inPage map[fingerprint]int
 }
 
 type fingerprint [16]byte
@@ -43,7 +46,7 @@ const seenPerCheckpoint = 1 << 16
 func loadSeen(ctx context.Context, run *Run, id string) (*seenRecords, error) {
 	s := &seenRecords{
 		store: run.p.store, prefix: dataName(run.p.name, "seen/"), id: id,
-		earlier: map[fingerprint]int{}, this: map[fingerprint]int{},
+		earlier: map[fingerprint]int{}, this: map[fingerprint]int{}, inPage: map[fingerprint]int{},
 	}
 	if id == "" {
 		return s, nil
@@ -68,8 +71,20 @@ func loadSeen(ctx context.Context, run *Run, id string) (*seenRecords, error) {
 func (s *seenRecords) add(revision outline.Digest) (repeat bool) {
 	f := printOf(revision)
 	s.this[f]++
+	s.inPage[f]++
 	s.page = append(s.page, f[:]...)
 	return s.this[f] <= s.earlier[f]
+}
+
+// isUnconfirmedTwin reports whether a record equals one of an earlier page, and may be
+// that one, pushed on by a new arrival. It is another once a second pass has it twice too.
+func (s *seenRecords) isUnconfirmedTwin(revision outline.Digest) bool {
+	f := printOf(revision)
+	if s.this[f] == s.inPage[f] || s.this[f] < s.earlier[f] {
+		return false
+	}
+	wasTwinBefore := s.add(sha256.Sum256(append(revision[:], "twin"...)))
+	return !wasTwinBefore
 }
 
 // missesAny reports whether an earlier pass had a record that this one lacks.
@@ -89,6 +104,7 @@ func (s *seenRecords) savePage() []saga.CheckpointWrite {
 	}
 	writes := s.writes("page", s.page)
 	s.page = nil
+	clear(s.inPage)
 	return writes
 }
 
@@ -113,6 +129,7 @@ func (s *seenRecords) endPass(ctx context.Context, keep retention) ([]saga.Check
 	}
 	clear(s.this)
 	s.page = nil
+	clear(s.inPage)
 	if s.id == "" && len(s.earlier) == 0 {
 		return nil, nil
 	}

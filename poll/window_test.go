@@ -1,6 +1,7 @@
 package poll_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -34,6 +35,8 @@ type shop struct {
 	got []string
 	// acknowledges takes each delivered record off the list.
 	acknowledges bool
+	// idName is "id" unless it is set.
+	idName string
 	// extra writes further members of a record.
 	extra func(id string) string
 	// before sees each request, and reports whether it has answered it.
@@ -67,7 +70,7 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var records []string
 	for _, id := range s.listed(r) {
-		members := fmt.Sprintf(`"id":%q`, id)
+		members := fmt.Sprintf(`%q:%q`, cmp.Or(s.idName, "id"), id)
 		if s.extra != nil {
 			members += "," + s.extra(id)
 		}
@@ -157,6 +160,7 @@ func TestAnEngineGetsALateCommitOnceWhereverTheCrash(t *testing.T) {
 
 func TestEqualRecordsWithoutAKeyAreEachDelivered(t *testing.T) {
 	s := newShop(t)
+	s.idName = "event"
 	s.add("09:00", "sale", "x", "y")
 	s.add("09:55", "sale")
 	assert.Equal(t, []string{"sale", "x", "y", "sale"}, s.pollAt("10:00", s.source("")))
@@ -337,4 +341,69 @@ func TestCursorsAndKeysOfTheFirstFormat(t *testing.T) {
 			assert.Equal(t, c.want, s.got)
 		})
 	}
+}
+
+// acknowledgeSlowly has a route take up to most delivered records off the list between requests.
+func (s *shop) acknowledgeSlowly(most func() int) {
+	s.before = func(http.ResponseWriter, *http.Request) bool {
+		for range most() {
+			if i := slices.IndexFunc(s.rows, func(row shopRow) bool { return slices.Contains(s.got, row.id) }); i >= 0 {
+				s.rows = slices.Delete(s.rows, i, i+1)
+			}
+		}
+		return false
+	}
+}
+
+func TestRecordsThatLeaveTheListAtTheirOwnPaceHideNoOthers(t *testing.T) {
+	for seed := range uint64(150) {
+		s, random := newShop(t), rand.New(rand.NewPCG(seed, 3))
+		s.add("08:00", ids(30)...)
+		s.acknowledgeSlowly(func() int { return random.IntN(4) })
+		for _, clock := range []string{"10:00", "10:01", "10:02"} {
+			s.pollAt(clock, s.source("id"))
+		}
+		require.ElementsMatch(t, ids(30), s.got, "seed %d", seed)
+	}
+}
+
+func TestAnOffsetUnderAnyNameHidesNoRecord(t *testing.T) {
+	for _, name := range []string{"sysparm_offset", "startPosition", "$skiptoken", "cursor"} {
+		for _, pager := range []poll.Pager{poll.NextLink("next"), poll.Token("token")} {
+			s := newShop(t)
+			s.acknowledges = true
+			s.add("08:00", ids(20)...)
+			s.before = func(w http.ResponseWriter, r *http.Request) bool {
+				all := s.listed(r)
+				offset, _ := strconv.Atoi(r.FormValue(name))
+				link, token := "", ""
+				if offset+2 < len(all) {
+					token = strconv.Itoa(offset + 2)
+					link = fmt.Sprintf("?from=%s&%s=%s", r.FormValue("from"), name, token)
+				}
+				page := all[min(offset, len(all)):min(offset+2, len(all))]
+				fmt.Fprintf(w, `{"items":[%s],"next":%q,"token":%q}`, exports["two lists"].records(page), link, token)
+				return true
+			}
+			source := s.source("id")
+			source.Pager = pager
+			source.URL = polltest.Origin + "/?from={date.UseDateTimeDelta(2024-01-01) | date: HH:mm}&" + name + "=[continuationToken]"
+			assert.ElementsMatch(t, ids(20), s.pollAt("10:00", source), name)
+		}
+	}
+}
+
+func TestARecordWithoutAKeyThatIsPushedOntoTheNextPageComesOnce(t *testing.T) {
+	withAndWithoutKey(t, func(t *testing.T, s *shop, source poll.REST) {
+		s.add("09:58", "D", "C", "B", "A")
+		s.before = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.FormValue("offset") == "2" && len(s.rows) == 4 {
+				s.rows = slices.Insert(s.rows, 0, shopRow{"E", "10:00"})
+			}
+			return false
+		}
+		s.pollAt("10:00", source)
+		s.pollAt("10:01", source)
+		assert.ElementsMatch(t, []string{"A", "B", "C", "D", "E"}, s.got)
+	})
 }

@@ -116,6 +116,17 @@ func Parse(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%.80q is not a time such as 2024-01-31T08:00:00Z", text)
 }
 
+// ZoneIn returns the zone that a variable converts to, or else UTC.
+func ZoneIn(variable string) *time.Location {
+	if _, calls, ok := strings.Cut(variable, ".SetCstZone"); ok {
+		name := call.FindStringSubmatch(".SetCstZone" + calls)[2]
+		if zone, err := loadZone(strings.Trim(name, ` "'`)); err == nil {
+			return zone
+		}
+	}
+	return time.UTC
+}
+
 func loadZone(name string) (*time.Location, error) {
 	iana := name
 	for line := range strings.Lines(windowsZones) {

@@ -19,7 +19,7 @@ import (
 	"github.com/waybill/waybill/internal/document"
 )
 
-// A Path is the digest of a member's dotted path. The items of a list share theirs.
+// A Path is the digest of a plain value's place in its record.
 type Path uint64
 
 // Paths is a set of members.
@@ -33,10 +33,10 @@ func (p Paths) And(other Paths) Paths {
 	return both
 }
 
-// A Sum is the digest of all the values at one path.
+// A Sum is the digest of the value at one path.
 type Sum struct {
-	Path   Path
-	Values uint64
+	Path  Path
+	Value uint64
 }
 
 // Sums are a record's, in the order of their paths. They hold none of its text.
@@ -51,7 +51,7 @@ func (s Sums) Without(members Paths) Digest {
 	for _, sum := range s {
 		if !members[sum.Path] {
 			kept = binary.BigEndian.AppendUint64(kept, uint64(sum.Path))
-			kept = binary.BigEndian.AppendUint64(kept, sum.Values)
+			kept = binary.BigEndian.AppendUint64(kept, sum.Value)
 		}
 	}
 	return sha256.Sum256(kept)
@@ -89,13 +89,13 @@ func (s Sums) Differences(other Sums) Paths {
 	return differing
 }
 
-// A Member is what a record has at one path.
+// A Member is one plain value of a record.
 type Member struct {
-	// Name is the dotted path.
+	// Name is its dotted path, which the items of a list share.
 	Name string
-	// Text is the first value that is not empty.
 	Text string
-	sum  uint64
+	// isOwn says that it belongs to the record itself, and to nothing within it.
+	isOwn bool
 }
 
 // An Outline is one reading of a record.
@@ -127,10 +127,7 @@ func Of(v document.Value, at string, ignore []string) Outline {
 		}
 		w.ignore = append(w.ignore, path+".")
 	}
-	w.walk(v, at, "")
-	for path, member := range w.Members {
-		w.Sums = append(w.Sums, Sum{Path: path, Values: member.sum})
-	}
+	w.walk(v, at, "", 0)
 	slices.SortFunc(w.Sums, func(a, b Sum) int { return cmp.Compare(a.Path, b.Path) })
 	return w.Outline
 }
@@ -153,36 +150,33 @@ type walker struct {
 	ignore []string
 }
 
-// walk adds v's values. place says which item v is of each list around it, so that
-// a value which moves to another item is a change.
-func (w *walker) walk(v document.Value, name, place string) {
+// walk adds v's values. place says which item v is of each list around it.
+func (w *walker) walk(v document.Value, name, place string, depth int) {
 	if v.Kind == document.Array && len(v.Children) > 0 {
 		for i, item := range v.Children {
-			w.walk(item, name, place+"/"+strconv.Itoa(i))
+			w.walk(item, name, place+"/"+strconv.Itoa(i), depth+1)
 		}
 		return
 	}
 	members := v.Members()
 	if len(members) == 0 || v.Kind == document.Element && strings.TrimSpace(v.OwnText()) != "" {
-		w.add(v, name, place)
+		w.add(v, name, place, depth)
 	}
 	earlier := map[string]int{}
 	for _, member := range members {
 		// A name's length keeps "a.b" apart from b within a.
-		w.walk(member, PathTo(member, v, name), place+"."+strconv.Itoa(len(member.Key))+":"+strconv.Itoa(earlier[member.Key]))
+		within := place + "." + strconv.Itoa(len(member.Key)) + ":" + strconv.Itoa(earlier[member.Key])
+		w.walk(member, PathTo(member, v, name), within, depth+1)
 		earlier[member.Key]++
 	}
 }
 
-func (w *walker) add(v document.Value, name, place string) {
+func (w *walker) add(v document.Value, name, place string, depth int) {
 	text, signed := withoutSignature(v.OwnText())
 	w.Signed = w.Signed || signed
-	path := Path(hash(name))
-	member := w.Members[path]
-	member.Name = name
-	member.Text = cmp.Or(member.Text, text)
-	member.sum += hash(place + " " + v.Kind.String() + " " + text)
-	w.Members[path] = member
+	path := Path(hash(place + " " + name))
+	w.Sums = append(w.Sums, Sum{Path: path, Value: hash(v.Kind.String() + " " + text)})
+	w.Members[path] = Member{Name: name, Text: text, isOwn: depth == 1}
 	if slices.ContainsFunc(w.ignore, func(ignored string) bool { return strings.HasPrefix(name+".", ignored) }) {
 		w.Ignored[path] = true
 	}
