@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/waybill/waybill/internal/label"
 	"github.com/waybill/waybill/saga"
 )
 
@@ -92,9 +93,12 @@ func (c *convoys) awaitDistribution(ctx context.Context, t *task, distribution s
 	}
 	earlier := saga.Query{
 		OrderKey: self.OrderKey,
-		Fields:   []saga.Field{{Name: VarDistribution, Value: distribution}},
 		Until:    self.Created.Add(time.Microsecond),
 		Limit:    2, // usually this saga and the one before
+	}
+	// A search by field is dear, and pays only where the convoy may have no such saga.
+	if distribution != t.distribution {
+		earlier.Fields = []saga.Field{{Name: VarDistribution, Value: distribution}}
 	}
 	for {
 		page, err := c.records.engine().Search(ctx, earlier)
@@ -102,6 +106,9 @@ func (c *convoys) awaitDistribution(ctx context.Context, t *task, distribution s
 			return err
 		}
 		for _, s := range page.Sagas {
+			if label.Value(s, VarDistribution) != distribution {
+				continue
+			}
 			isLast, err := c.awaitDocument(ctx, t, s)
 			if err != nil || isLast {
 				return err
@@ -111,6 +118,7 @@ func (c *convoys) awaitDistribution(ctx context.Context, t *task, distribution s
 			return nil
 		}
 		earlier.After = page.Next
+		earlier.Limit = min(2*earlier.Limit, saga.DefaultPageSize)
 	}
 }
 

@@ -226,6 +226,18 @@ func TestAConvoyHoldsAcrossBatchingKeys(t *testing.T) {
 	})
 }
 
+func TestAConvoyHoldsAcrossBatchingKeysInEachDistribution(t *testing.T) {
+	bubble(t, func(w *world) {
+		w.keyedBatches()
+		w.config.Distributions["copy"] = itinerary.Distribution{Sender: "a", Receiver: "b", Type: "Invoice", Outbound: "edifact", Transport: "acks"}
+		w.start()
+		w.submit(invoice("xA1"), invoice("xB2"), invoice("yB1"), invoice("vA1"))
+		pass(time.Minute)
+		assert.Equal(w, []string{"xA1 vA1", "yB1 xB2"}, w.out.numbers())
+		assert.Equal(w, []string{"xA1 vA1", "yB1 xB2"}, w.acks.numbers())
+	})
+}
+
 func TestConvoysThatCrossBetweenTwoBatchesBothGoOn(t *testing.T) {
 	bubble(t, func(w *world) {
 		w.keyedBatches()
