@@ -81,6 +81,7 @@ func (l Layout) compile() (*codec, error) {
 	errs.check(!l.Header || delimited && len(c.types) == 1, "a header needs a delimiter and exactly one record type")
 	errs.check(len(l.Records) > 0, "it has no records")
 	errs.check(l.Footer >= 0, "the footer is negative")
+	errs.check(l.HiddenRows == "" || l.HiddenRows == ReadHidden || l.HiddenRows == SkipHidden, "hiddenRows must be read or skip")
 	errs.check(l.ReadBy == "" || l.ReadBy == Program || l.ReadBy == Spreadsheet && delimited,
 		"readBy is %q or, with a delimiter, %q", Program, Spreadsheet)
 	errs.check(slices.Contains([]string{"", ".", ","}, l.DecimalMark), "the decimalMark is a point or a comma")

@@ -67,6 +67,9 @@ type Layout struct {
 	// Sheet names the sheet of a workbook. The default for reading is the one
 	// visible sheet that has the header or, without a Header, that has any rows.
 	Sheet string `yaml:"sheet"`
+	// HiddenRows says whether a workbook's hidden rows are read or skipped. If it is
+	// empty, a hidden row with a value is refused.
+	HiddenRows HiddenRows `yaml:"hiddenRows"`
 
 	// Records are the types of the top-level records.
 	Records []Record `yaml:"records"`

@@ -33,6 +33,8 @@ type Row struct {
 	// Number counts from 1.
 	Number int
 	Cells  []Cell
+	// Hidden is true if a person or a filter has hidden the row.
+	Hidden bool
 }
 
 // A Cell is one value of a sheet.
@@ -80,6 +82,7 @@ func (c *codec) chooseSheet(data []byte) ([]row, error) {
 	var chosen *table
 	var others []*table
 	for _, sheet := range sheets {
+		sheet.Rows = c.HiddenRows.apply(sheet.Rows, c.Header)
 		t := c.readSheet(sheet)
 		switch {
 		case len(t.all) == 0:

@@ -43,3 +43,14 @@ func TestHiddenRowsThatLeaveNoDoubt(t *testing.T) {
 		assert.Equal(t, want, got, name)
 	}
 }
+
+func TestALayoutDecidesOnHiddenRows(t *testing.T) {
+	data := book{sheets: []sheet{{name: "Order", rows: rows(header, first) + marked(`hidden="1"`, second)}}}.bytes()
+	for setting, meant := range map[string]string{"read": rows(header, first, second), "skip": rows(header, first)} {
+		want, err := readRows(t, meant)
+		require.NoError(t, err)
+		got, err := read(t, layout(t, orders+"\nhiddenRows: "+setting), data)
+		require.NoError(t, err, setting)
+		assert.Equal(t, want, got, setting)
+	}
+}

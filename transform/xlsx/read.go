@@ -116,14 +116,13 @@ func (b *book) readSheet(name, part string) ([]flatfile.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, texts, hidden, err := b.walk(child(root, "sheetData"))
+	rows, texts, err := b.walk(child(root, "sheetData"))
 	if err != nil {
 		return nil, err
 	}
 	if err := b.fillTexts(name, rows, texts); err != nil {
 		return nil, malformed("the sheet is damaged: %v", err)
 	}
-	faultHidden(rows, hidden)
 	return rows, b.merge(rows, child(root, "mergeCells"))
 }
 
@@ -141,19 +140,18 @@ func child(n *xmltree.Node, name string) *xmltree.Node {
 type spot struct{ row, column int }
 
 // walk returns the rows that have values, but for the cells with text, which it lists.
-// hidden has the indexes of the rows that are hidden.
-func (b *book) walk(data *xmltree.Node) (rows []flatfile.Row, texts []spot, hidden []int, err error) {
+func (b *book) walk(data *xmltree.Node) (rows []flatfile.Row, texts []spot, err error) {
 	if data == nil {
-		return nil, nil, nil, nil
+		return nil, nil, nil
 	}
 	number := 0
 	for n := range data.Elements() {
 		next := cmp.Or(integer(n.AttrValue("r")), number+1)
 		if next <= number || next > excelize.TotalRows {
-			return nil, nil, nil, malformed("the sheet is damaged: row %d follows row %d", next, number)
+			return nil, nil, malformed("the sheet is damaged: row %d follows row %d", next, number)
 		}
 		number = next
-		row := flatfile.Row{Number: number}
+		row := flatfile.Row{Number: number, Hidden: isHidden(n)}
 		column := 0
 		for c := range n.Elements() {
 			if c.Local() != "c" {
@@ -161,29 +159,32 @@ func (b *book) walk(data *xmltree.Node) (rows []flatfile.Row, texts []spot, hidd
 			}
 			column, err = columnOf(c, column)
 			if err != nil {
-				return nil, nil, nil, malformed("the sheet is damaged in row %d: %v", number, err)
+				return nil, nil, malformed("the sheet is damaged in row %d: %v", number, err)
 			}
 			cell, length := b.cell(c)
 			if cell.Text == "" && length == 0 {
 				continue
 			}
 			if err := b.grow(&row, column, length+len(cell.Text)); err != nil {
-				return nil, nil, nil, err
+				return nil, nil, err
 			}
 			row.Cells[column-1] = cell
 			if length > 0 {
 				texts = append(texts, spot{len(rows), column - 1})
 			}
 		}
-		if row.Cells == nil {
-			continue
+		if row.Cells != nil {
+			rows = append(rows, row)
 		}
-		if isHidden(n) {
-			hidden = append(hidden, len(rows))
-		}
-		rows = append(rows, row)
 	}
-	return rows, texts, hidden, nil
+	return rows, texts, nil
+}
+
+// isHidden is false for a row in a collapsed group. That is only folded away, and its
+// sheet shows that it is there.
+func isHidden(row *xmltree.Node) bool {
+	hidden := row.AttrValue("hidden")
+	return (hidden == "1" || hidden == "true") && integer(row.AttrValue("outlineLevel")) == 0
 }
 
 // columnOf returns the column of a cell that follows one in the column before.
