@@ -23,8 +23,14 @@ func fold(text string, width int) string {
 	return strings.Join(lines, "\n")
 }
 
+func TestALineBreakInAValueWithoutSpacesIsAFindingIfSegmentsHaveLinesOfTheirOwn(t *testing.T) {
+	text := strings.ReplaceAll(one("", "UNOW:4", "FTX+AAI+++Main\nStreet'"), "'", "'\n")
+	_, err := apply(t, edifact.ToXML(nil), text)
+	assert.ErrorContains(t, err, "a line break")
+}
+
 func TestALineBreakThatWouldJoinWordsIsAFinding(t *testing.T) {
-	for _, value := range []string{"Gate 1\r\n2 pallets", "Gate 1\n\n2", "Gate 1\r2", "1?\n2", "1\n?+2", "Fuß\nÜber", "Fuß\n2"} {
+	for _, value := range []string{"Gate 1\r\n2 pallets", "Gate 1\n\n2", "Gate 1\r2", "Gate 1?\n2", "Gate 1\n?+2", "Zu Fuß\nÜber", "Zu Fuß\n2"} {
 		plain := one("", "UNOW:4", "BGM+220+PO-2026-0001'", "FTX+AAI+++"+value+"'", "UNS+S'")
 		for _, text := range []string{plain, plain + "\r\n", strings.ReplaceAll(plain, "'", "'\r\n")} {
 			_, err := apply(t, edifact.ToXML(nil), text)

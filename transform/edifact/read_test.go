@@ -94,8 +94,7 @@ func TestValues(t *testing.T) {
 func TestWrappedAtAnyWidth(t *testing.T) {
 	text := one("UNA:+.? '", "UNOC:3", "FTX+AAI+++M\xfcller?'s'", "UNS+S'")
 	want := must(t, edifact.ToXML(nil), text)
-	// It takes two full lines to show a width that is not a usual one.
-	for width := 1; width <= len(text)/2; width++ {
+	for width := 1; width < len(text); width++ {
 		var wrapped strings.Builder
 		for i := 0; i < len(text); i += width {
 			wrapped.WriteString(text[i:min(i+width, len(text))] + "\r\n")

@@ -75,8 +75,7 @@ func TestWrappedAtAnyWidth(t *testing.T) {
 	text := one("850", "PO1*1*2*EA*5**BP*NUT9~")
 	want := must(t, x12.ToXML(nil), text)
 	for _, lineBreak := range []string{"\n", "\r\n"} {
-		// It takes two full lines to show a width that is not a usual one.
-		for width := 1; width <= len(text)/2; width++ {
+		for width := 1; width < len(text); width++ {
 			var wrapped strings.Builder
 			for i := 0; i < len(text); i += width {
 				wrapped.WriteString(text[i:min(i+width, len(text))] + lineBreak)

@@ -77,6 +77,10 @@ func (s *scanner) isWrapped() bool {
 		return true
 	}
 	lines, at := linesAround(before, after)
+	// One break does not show a width. It was hardly typed into a value without spaces.
+	if len(lines) == 2 && at == 0 && len(lines[0]) >= len(lines[1]) && !s.valueHasSpace() {
+		return true
+	}
 	// Programs count bytes or characters.
 	for _, measure := range []func([]byte) int{func(b []byte) int { return len(b) }, utf8.RuneCount} {
 		widths := make([]int, len(lines))
@@ -94,6 +98,12 @@ func (s *scanner) isWrapped() bool {
 		}
 	}
 	return false
+}
+
+func (s *scanner) valueHasSpace() bool {
+	text := s.out[s.start:]
+	start := bytes.LastIndexAny(text, edisyntax.ElementSep+edisyntax.RepeatSep+edisyntax.ComponentSep)
+	return bytes.Contains(text[start+1:], []byte(" "))
 }
 
 // isFixedWidth wants two signs that a line was cut, since any one may be chance.
