@@ -45,7 +45,9 @@ type listing struct {
 	// foundNothing says that the last page was its window's first, and was empty.
 	foundNothing bool
 
-	filter dateFilter
+	// newRows says how many rows like each of the last window's are new in this one.
+	newRows map[fingerprint]int
+	filter  dateFilter
 	// reported has the identities that the service lists from a second to a window's end.
 	reported map[[2]int64]map[fingerprint]bool
 	// asked says that the run has asked for a page twice.
@@ -178,8 +180,10 @@ func (l *listing) readPage(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("page %d: %w", l.pages, err)
 	}
-	if len(page.Records) > 0 {
-		page.writes = l.noteDelivered(reply)
+	if len(page.Records) > 0 && l.isRechecked() {
+		if err := l.noteDelivered(ctx, reply, &page); err != nil {
+			return false, l.giveUpPage(ctx, asked, err)
+		}
 	}
 	// A feed of changes says "nothing new" with no records and the same token.
 	caughtUp := next.Token != "" && next == at && reply.Records == 0

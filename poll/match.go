@@ -46,7 +46,8 @@ func (m *matcher) isMissing(read *reading) bool {
 // isAvailable reports whether r may be a repeat of a reading. Equal records without a
 // key are as many records, so each reading serves only as often as it was listed.
 func (m *matcher) isAvailable(r listedRecord, read *reading) bool {
-	return read.head.Key == r.identity && (r.Key != "" || m.keysSuffice() || m.isMissing(read))
+	wasOnEarlierPage := r.identity != fingerprint{} && m.mayHaveShifted() && m.seen.this[printOf(read.head.Revision)] > 0
+	return read.head.Key == r.identity && (r.Key != "" || m.keysSuffice() || m.isMissing(read) || wasOnEarlierPage)
 }
 
 func (m *matcher) take(r *listedRecord, read *reading) {
@@ -97,11 +98,16 @@ func (m *matcher) mayMissAnonymous() bool {
 	})
 }
 
-// settle takes for a repeat each unreported change that the second reply did not confirm.
+// settle decides on the doubts about records that the second reply lacks. Such a change
+// is news only if the service reports it, and it is not all in members that other
+// records have shown to be restless.
 func (m *matcher) settle(doubts []doubt, restless map[int]outline.Paths) {
 	for _, d := range doubts {
 		r := &m.page[d.place]
-		if _, isConfirmed := restless[d.place]; !isConfirmed && !d.isReported && r.delivered == nil && m.isAvailable(*r, d.before) {
+		if _, wasAskedTwice := restless[d.place]; wasAskedTwice || r.delivered != nil || !m.isAvailable(*r, d.before) {
+			continue
+		}
+		if !d.isReported || d.before.sums.EqualWithout(r.outline.Sums, m.knownRestless(*r)) {
 			m.take(r, d.before)
 		}
 	}

@@ -115,6 +115,12 @@ func (l *listing) complete() bool {
 	return true
 }
 
+// mayHaveShifted reports whether the pass can list one record on two pages, and another
+// pass will follow it.
+func (l *listing) mayHaveShifted() bool {
+	return l.windowed && l.cursor.Passes.Numbered && l.knowsRepeats() && !l.cursor.Unrecorded
+}
+
 // mayHaveSlipped is for a source without a window, which forgets a record without a
 // key once that has left the list. It reports whether one may only seem to have
 // left, so that the next run would take it for new.

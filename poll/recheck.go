@@ -51,11 +51,13 @@ func (l *listing) windowPrefix() string {
 	return l.recheckPrefix() + l.cursor.Recheck + "/" + l.cursor.From.UTC().Format(time.RFC3339Nano) + "/"
 }
 
-// noteDelivered returns the write that has a page's window checked later, if it must be.
-func (l *listing) noteDelivered(reply Reply) []saga.CheckpointWrite {
-	if !l.windowed || l.knowsRepeats() || l.LookBack < 0 || l.cursor.Unrecorded {
-		return nil
-	}
+// isRechecked reports whether the window under way must be checked later.
+func (l *listing) isRechecked() bool {
+	return l.windowed && !l.knowsRepeats() && l.LookBack >= 0 && !l.cursor.Unrecorded
+}
+
+// noteDelivered adds to out the write that has its window checked, and cuts repeated rows out of it.
+func (l *listing) noteDelivered(ctx context.Context, reply Reply, out *filteredPage) error {
 	split := l.splitPage(reply)
 	if len(split.parts) == 0 {
 		return nil
@@ -68,7 +70,8 @@ func (l *listing) noteDelivered(reply Reply) []saga.CheckpointWrite {
 		l.cursor.Recheck = saga.NewID()
 	}
 	value, _ := json.Marshal(page) // the times are the store's, or were parsed
-	return []saga.CheckpointWrite{{Name: l.windowPrefix() + saga.NewID(), Value: value}}
+	out.writes = append(out.writes, saga.CheckpointWrite{Name: l.windowPrefix() + saga.NewID(), Value: value})
+	return l.cutRepeatedRows(ctx, split, out)
 }
 
 // recheck checks the windows that are due, oldest first.

@@ -215,3 +215,20 @@ func TestARecordThatHasOnlyChangedIsNotLate(t *testing.T) {
 		})
 	}
 }
+
+func TestARowThatTwoWindowsListComesOnce(t *testing.T) {
+	e := exports["CSV"]
+	for _, toDate := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			x := newExporter(t, e, toDate)
+			x.add("09:58", "sale")
+			x.add("10:00", "edge")
+			x.heldAfter("10:00")
+			x.add("10:03", "sale")
+			x.add("10:05", "edge")
+			assert.Empty(t, x.heldAfter("10:05", "10:06", "10:20"))
+			delivered := slices.DeleteFunc(x.sink.bodies(), func(body string) bool { return body == e.of() })
+			assert.Equal(t, []string{e.of("sale", "edge"), e.of("edge", "sale")}, delivered)
+		})
+	}
+}

@@ -190,12 +190,11 @@ func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []lis
 	var page filteredPage
 	repeats := make([]bool, len(records))
 	forms := newFirstForms(l.run)
-	mayHaveShifted := l.windowed && l.cursor.Passes.Numbered && l.knowsRepeats() && !l.cursor.Unrecorded
 	for i, r := range records {
 		switch {
 		case r.Key != "" && r.delivered != nil:
 			repeats[i] = true
-		case r.Key == "" && mayHaveShifted && l.seen.isUnconfirmedTwin(r.revision):
+		case r.Key == "" && l.mayHaveShifted() && l.seen.hasTwin(r.revision) && (r.identity != fingerprint{} || !l.seen.confirmTwin(r.revision)):
 			repeats[i] = true
 		case r.Key == "" || last[r.Key] != i:
 			repeats[i] = l.seen.add(r.revision)

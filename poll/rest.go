@@ -56,11 +56,13 @@ import (
 //     404, 416 or 422. For a link, a 400 or 422 must mention the page, offset or range.
 //     The run fails instead if a full page has announced a higher total, or if the
 //     service speaks of a limit after a whole number of thousands of records.
-//   - Such pages shift when a record leaves the list, so the window is listed until
-//     nothing new comes. After ten listings the run ends, and the next has the same
-//     window. That also holds for links and tokens under a name such as page, offset or
-//     skip. With neither a from-date nor a Key, it holds when a record of the last run
-//     is missing.
+//   - Such pages shift when a record leaves the list, so the window is listed until no
+//     record leaves between two listings. After ten the run ends, and the next has the
+//     same window. With neither a from-date nor a Key, that holds when a record of the
+//     last run is missing.
+//   - The same goes for a link or token under a name such as page, offset or skip, and
+//     for a link with a number that counts pages or records. After tokens that count, the
+//     first page is asked for again, and the window is listed again if that has changed.
 //   - A Retry-After of up to a minute is waited out within the run, five times for a
 //     request.
 //
@@ -81,8 +83,8 @@ import (
 // widened over the repeated hour.
 //
 // Records without a Key are known by their content. Equal ones are counted, so each is
-// delivered. A run that finds any lists the overlap once more, to learn which of them
-// the next window holds.
+// delivered, unless they have an id and are on different numbered pages. A run that finds
+// any lists the overlap once more, to learn which of them the next window holds.
 //
 // Without Records, repeats are cut out of a page that is one list: one array or
 // repeated element, with only counts, links, tokens and the like beside it. Once pages
@@ -91,25 +93,34 @@ import (
 // Other pages may each be one document, so their windows overlap only those that were
 // empty. Instead, each is asked for again ten minutes after its end. A page that has
 // gained a list item, an XML element or a line is then held with [ErrLate], less the
-// items and CSV rows that were delivered.
+// items and CSV rows that were delivered. CSV rows that the request itself gives twice,
+// for want of a to-date or of a time of day, are cut out too.
 //
-// A run keeps a digest of each record of a paged window in memory. The store has 16
-// bytes for each record without a key, until its window has passed.
+// # Records that differ from what was delivered
 //
-// # Values that differ in each reply
+// Members in Ignore are not compared, and neither are the signature and expiry of a link.
+// Without a from-date, any other change is delivered.
 //
-// A link with both a signature and an expiry in its query is compared without them.
+// With one, the poller keeps a digest of each member of the last window's records. It
+// knows a record by its Key or else by a member named id, uuid or guid, or by its numbers
+// and creation time. Of a record that has changed, it asks:
 //
-// With a from-date, the poller also keeps a digest of each member of the records that
-// the next window may list. If one of those seems to have changed, it asks for the page
-// again a second later. Members that differ again are left out of the comparison. So a
-// record that really changes in that second is delivered by a later run.
+//  1. Does the service report the change? It lists the window from the delivery on, or
+//     from a changed time in the record that is earlier. If that lacks the record, the
+//     change is dropped, as one is that a filter on the creation time lists by the way.
+//     But a change may have been late if the record does not show its stamp: if it has no
+//     recent time, or if the from-date's name speaks of changes and no member's does.
+//  2. Does the change lie in values that differ in each reply? Unless a member such as
+//     updatedAt has moved, it asks for the page again a second later, and leaves out the
+//     members that differ again. A record that really changes in that second is
+//     delivered by a later run.
 //
-// Without a Key, only a time that keeps step with the clock is left out in that way.
-// Any other such member fails the run, which names it.
+// If nothing identifies the records, only a time that keeps step with the clock is left
+// out. Any other member that differs in each reply fails the run, which names it.
 //
-// Without a from-date, a value that keeps changing may be what is polled, such as a
-// price. Each change is then delivered, unless Ignore has the member.
+// A window's digests are in memory during a run, and in the store until the next window
+// has ended: 60 bytes for each record, and 16 for each value. In a window of over 10,000,
+// the values of steady records that are over a day old are left out.
 //
 // # Replies that report a failure
 //

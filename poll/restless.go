@@ -83,6 +83,17 @@ func (l *listing) noteSteady(record outline.Outline, restless outline.Paths) {
 	}
 }
 
+// knownRestless returns those of r's members that are ignored, or have differed in two replies of this run.
+func (l *listing) knownRestless(r listedRecord) outline.Paths {
+	members := maps.Clone(r.outline.Ignored)
+	for path, member := range r.outline.Members {
+		if isSteady, isJudged := l.steady[member.Name]; isJudged && !isSteady {
+			members[path] = true
+		}
+	}
+	return members
+}
+
 // isSteady reports whether each of r's members has been the same in two replies of this run.
 func (l *listing) isSteady(r listedRecord) bool {
 	for path, member := range r.outline.Members {

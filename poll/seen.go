@@ -76,15 +76,17 @@ func (s *seenRecords) add(revision outline.Digest) (repeat bool) {
 	return s.this[f] <= s.earlier[f]
 }
 
-// isUnconfirmedTwin reports whether a record equals one of an earlier page, and may be
-// that one, pushed on by a new arrival. It is another once a second pass has it twice too.
-func (s *seenRecords) isUnconfirmedTwin(revision outline.Digest) bool {
+// hasTwin reports whether a record that would count as new equals one of an earlier
+// page. It may be that one, pushed on by a new arrival.
+func (s *seenRecords) hasTwin(revision outline.Digest) bool {
 	f := printOf(revision)
-	if s.this[f] == s.inPage[f] || s.this[f] < s.earlier[f] {
-		return false
-	}
-	wasTwinBefore := s.add(sha256.Sum256(append(revision[:], "twin"...)))
-	return !wasTwinBefore
+	return s.this[f] > s.inPage[f] && s.this[f] >= s.earlier[f]
+}
+
+// confirmTwin notes a twin, and reports whether an earlier pass had it too. Then it is a
+// record of its own.
+func (s *seenRecords) confirmTwin(revision outline.Digest) bool {
+	return s.add(sha256.Sum256(append(revision[:], "twin"...)))
 }
 
 // missesAny reports whether an earlier pass had a record that this one lacks.
