@@ -14,7 +14,8 @@ import (
 var (
 	ediStart = regexp.MustCompile(`^(UNA:|UNA[^\w\s]{3}|UN[BH][+\x1d]|ISA\*|ISA[^\w\s]\d\d[^\w\s])`)
 	// htmlTag matches what a piece of a mail's text may start with.
-	htmlTag = regexp.MustCompile(`(?i)^(html|head|meta|style|body|div|span|p|br|hr|a|b|i|u|em|strong|font|center|img|h\d|pre|table|ul|ol|blockquote)$`)
+	htmlTag       = regexp.MustCompile(`(?i)^(html|head|meta|style|body|div|span|p|br|hr|a|b|i|u|em|strong|font|center|img|h\d|pre|table|ul|ol|blockquote)$`)
+	amountInProse = regexp.MustCompile(` [\d.]+,\d\d\b`)
 	// markup tells XML from the <image001.png> that stands for a picture in a mail's text.
 	markup = regexp.MustCompile(`</[\w.:-]+\s*>|<[\w.-]+(:[\w.-]+)?(\s[^<>]*)?/>|\sxmlns[:=]`)
 )
@@ -59,8 +60,10 @@ func isTable(text []byte) bool {
 		count := strings.Count(first, delimiter)
 		// In prose, such a mark has a space after it, or is at an end of its line.
 		isPunctuation := strings.Contains(first, delimiter+" ") || !strings.Contains(strings.Trim(first, delimiter), delimiter)
+		isDecimalMark := delimiter == "," && len(amountInProse.FindAllString(first, -1)) == count
+		isTooSmall := count == 1 && len(lines) == 2
 		differs := func(line []byte) bool { return bytes.Count(line, []byte(delimiter)) != count }
-		return !isPunctuation && !slices.ContainsFunc(lines, differs)
+		return !isPunctuation && !isDecimalMark && !isTooSmall && !slices.ContainsFunc(lines, differs)
 	})
 }
 

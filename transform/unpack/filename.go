@@ -14,6 +14,8 @@ var (
 	endings = regexp.MustCompile(`(\.[a-z][a-z0-9]{1,3})+$`)
 	// counterShape matches the names by which programs count a mail's parts.
 	counterShape = regexp.MustCompile(`^(att|attachment|anhang|part|file|mail) #`)
+	// billShape matches what senders call an invoice or a credit note, and what scanners call anything.
+	billShape = regexp.MustCompile(`invoice|rechnung|fa[ck]tu+r|fattur|credit|gutschrift|avoir|(^| )(inv|re|rg|cn|bill|scan\pL*)( |$)`)
 	// supplementShape matches what senders call the papers that go with a document.
 	supplementShape = regexp.MustCompile(`(^| )(` +
 		`terms\pL*|conditions?|gtcs?|t cs?|agbs?|cg[uv]|condi[cz]ion[ei]s?|privacy|disclaimer|` +
@@ -72,3 +74,5 @@ func (n fileName) isNumbered() bool {
 }
 
 func (n fileName) isSupplement() bool { return supplementShape.MatchString(n.shape) }
+
+func (n fileName) mayBeABill() bool { return billShape.MatchString(n.shape) }

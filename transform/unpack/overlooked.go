@@ -43,14 +43,14 @@ func holdAmong(files []*leaf) {
 		case name.isSupplement():
 		case len(f.Body) == 0 && documents.endings[name.ending] && !noteName.MatchString(baseName(f.Name)):
 			f.hold("its name ends as a document's does")
-		case f.isPages():
+		case f.isPages() && name.mayBeABill():
 			unexplained = append(unexplained, f)
 		}
 	}
 	// Each document may have one copy under any name. Nothing tells which file is too many.
 	if len(unexplained) > documents.count-len(documents.copied) {
 		for _, f := range unexplained {
-			f.hold("there are more PDFs and scans than documents that they could be copies of")
+			f.hold("more PDFs and scans are named as bills than there are documents that they could be copies of")
 		}
 	}
 }
@@ -93,6 +93,9 @@ func documentsIn(files []*leaf) documentNames {
 		d.add(f.Name)
 		if f.wrapped {
 			d.add(f.In[len(f.In)-1]) // factur-x.xml says less than the name of its PDF
+			if parseName(f.In[len(f.In)-1]).ending == ".pdf" {
+				d.copied[d.count] = true
+			}
 		}
 		d.count++
 	}

@@ -16,7 +16,7 @@ import (
 func TestContentBeatsTheName(t *testing.T) {
 	for _, body := range []string{
 		invoice, order, "<Invoice id='2'/>", "<a:Invoice xmlns:a='urn:a'><cut", order + "\r\n-- \r\nSent by Acme",
-		"UNB+UNOC:3+N+A'", "UNA|^.? 'UNB^", "ISA|00|", `{"order":4}`, "Item;Quantity\r\nA;4\r\n",
+		"UNB+UNOC:3+N+A'", "UNA|^.? 'UNB^", "ISA|00|", `{"order":4}`, "Item;Quantity\r\nA;4\r\nB;1\r\n", "Item,Quantity,Unit\r\nA,4,kg",
 	} {
 		parts := []string{text(body)}
 		for _, name := range []string{"ATT00001.txt", "ATT00002", "README", "note.txt", "view.xsl"} {
@@ -34,6 +34,7 @@ func TestNotesStayNotes(t *testing.T) {
 	for _, body := range []string{
 		"<image001.png>\r\nSee <https://acme.example/>", "<ann@acme.example> wrote:", "<div>Regards</div>", "<br/>",
 		"[cid:logo]", "UNABLE TO PAY", "ISA-Team", "Hello,\r\nRegards,\r\n", "Hello, Ann\r\nRegards, Bob", "4711",
+		"Netto 100,00 EUR\r\nMwSt 19,00 EUR\r\nSumme 119,00 EUR", "Rechnung;1001\r\nBetrag;119",
 		"\xFF\xFEH\x00i\x00", "\xFF\xFE\x14\x04\x30\x04 \x00", "Regards\x00", `<?xml version="1.0"?><html><body/></html>`,
 	} {
 		got := mustOpen(t, mailOf(text(body), attached("ATT00001.htm", body), attached("17.xml", invoice)))
@@ -82,18 +83,19 @@ func heldIn(t *testing.T, u unpack.Unpacker, body string) string {
 func TestWhatIsProbablyAnotherDocumentIsHeld(t *testing.T) {
 	for names, want := range map[string]string{
 		"INV-1.xml INV-2.pdf INV-3.tif empty/INV-4.xml inv_5.png": "INV-2.pdf INV-3.tif empty/INV-4.xml inv_5.png",
-		"4711.xml 4712.pdf":                            "4712.pdf",
-		"RE-2026-001.xml RE-2026-002.pdf":              "RE-2026-002.pdf",
-		"Lieferschein-1.xml Lieferschein-2.pdf":        "Lieferschein-2.pdf",
-		"invoice.xml march.pdf april.pdf terms.pdf":    "march.pdf april.pdf",
-		"INV-1.xml INV-1.pdf scan.tif":                 "scan.tif",
-		"invoice.xml empty/credit.xml":                 "empty/credit.xml",
-		"INV-1.xml INV-001.pdf INV-1_2.pdf":            "",
-		"xrechnung.xml Rechnung_4711.pdf AGB_2026.pdf": "",
-		"invoice.xml invoice.pdf Cover-letter.pdf":     "",
-		"17.xml 18.xml a.pdf b.pdf":                    "",
-		"4711.xml 1.png 12.png image001.png logo.tif":  "",
-		"ATT00001.xml ATT00002.pdf":                    "",
+		"4711.xml 4712.pdf":                                                     "4712.pdf",
+		"RE-2026-001.xml RE-2026-002.pdf":                                       "RE-2026-002.pdf",
+		"Lieferschein-1.xml Lieferschein-2.pdf":                                 "Lieferschein-2.pdf",
+		"e.xml invoice-march.pdf Rechnung_April.pdf terms.pdf":                  "invoice-march.pdf Rechnung_April.pdf",
+		"INV-1.xml INV-1.pdf PO-4500012.pdf POD.pdf CMR.pdf LS-552.pdf W-9.pdf": "",
+		"INV-1.xml INV-1.pdf scan.tif":                                          "scan.tif",
+		"invoice.xml empty/credit.xml":                                          "empty/credit.xml",
+		"INV-1.xml INV-001.pdf INV-1_2.pdf":                                     "",
+		"xrechnung.xml Rechnung_4711.pdf AGB_2026.pdf":                          "",
+		"invoice.xml invoice.pdf Cover-letter.pdf":                              "",
+		"17.xml 18.xml a.pdf b.pdf":                                             "",
+		"4711.xml 1.png 12.png image001.png logo.tif":                           "",
+		"ATT00001.xml ATT00002.pdf":                                             "",
 
 		"17.xml Rechnung.pdf Stundennachweis.pdf Conditions-générales.pdf PastedGraphic-1.tiff": "",
 		"INV-1_20260302_101500.xml INV-1_20260302_101503.pdf":                                   "",
@@ -111,6 +113,8 @@ func TestWhatIsProbablyAnotherDocumentIsHeld(t *testing.T) {
 func TestAnEmbeddedInvoiceIsKnownByTheNameOfItsPDF(t *testing.T) {
 	body := zipOf("INV-1.pdf", fileOf("hybrid/"), "INV-2.pdf", fileOf(".pdf"))
 	assert.Equal(t, "INV-2.pdf", heldIn(t, withPDF(), body))
+	body = zipOf("INV-1.pdf", fileOf("hybrid/"), "Gutschrift_77.pdf", fileOf(".pdf"))
+	assert.Equal(t, "Gutschrift_77.pdf", heldIn(t, withPDF(), body), "it needs no copy")
 }
 
 func TestAPDFIsNoCopyOfAnotherMailsDocument(t *testing.T) {

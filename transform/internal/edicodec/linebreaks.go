@@ -109,7 +109,7 @@ func (s *scanner) valueHasSpace() bool {
 // isFixedWidth wants two signs that a line was cut, since any one may be chance.
 func isFixedWidth(widths []int, at int) bool {
 	width := widths[at]
-	isUsual := slices.Contains([]int{72, 76, 80, 128, 132, 256, 512, 1024, 2048, 4096}, width)
+	isUsual := slices.Contains([]int{64, 70, 72, 76, 78, 80, 100, 128, 132, 255, 256, 512, 1024, 2048, 4096}, width)
 	isLongest := width == slices.Max(widths)
 	isRepeated := slices.Contains(widths[:at], width) || slices.Contains(widths[at+1:], width)
 	// Files that were joined may differ in width. Short segments are often equal by chance.
