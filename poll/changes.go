@@ -4,11 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
-
-	"github.com/waybill/waybill/poll/internal/datevar"
-	"github.com/waybill/waybill/poll/internal/outline"
 )
 
 // This file decides whether a record that differs from its delivered reading is news.
@@ -37,10 +33,10 @@ func (l *listing) judgeChanges(ctx context.Context, m *matcher) ([]doubt, error)
 			continue
 		}
 		stamps := l.stampsOf(*r, before)
-		if stamps.moved && l.filter.byChange {
+		if stamps.moved && l.filter.byChange || stamps.isOfAnotherRecord {
 			continue
 		}
-		isReported, err := l.reports(ctx, before, stamps.since)
+		isReported, err := l.reports(ctx, before, l.reportedSince(stamps))
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("ask what has changed: %w", err)
@@ -54,98 +50,21 @@ func (l *listing) judgeChanges(ctx context.Context, m *matcher) ([]doubt, error)
 	return doubts, nil
 }
 
-// A dateFilter is what a request shows of the stamp that its from-date is compared with.
-type dateFilter struct {
-	byChange, byCreation bool
-	// zone is that of the service's times without an offset.
-	zone *time.Location
-}
-
-// dateFilter reads the name before the from-date, such as updated_since.
-func (s REST) dateFilter() dateFilter {
-	for _, text := range s.templates() {
-		if before, after, ok := strings.Cut(text, datevar.FromCall); ok {
-			name := before[strings.LastIndexAny(before, "?&,")+1:]
-			variable, _, _ := strings.Cut(before[strings.LastIndex(before, "{")+1:]+after, "}")
-			return dateFilter{byChange: outline.NamesChange(name), byCreation: outline.NamesCreation(name), zone: datevar.ZoneIn(variable)}
-		}
-	}
-	return dateFilter{zone: time.UTC}
-}
-
-// stamps is what the times in a changed record say.
-type stamps struct {
-	// shown says that it has the time of its last change, and moved that this is new.
-	shown, moved bool
-	// explain says that one of them shows why the window lists the record.
-	explain bool
-	// since is from when a window must list it, if the service reports the change.
-	since time.Time
-}
-
-func (l *listing) stampsOf(r listedRecord, before *reading) stamps {
-	start := l.cursor.From.Add(-l.lookBack())
-	delivery := time.Unix(0, before.head.Until)
-	if delivery.Before(l.cursor.From) { // the windows since then have not reported it
-		delivery = l.cursor.From
-	}
-	var changed outline.Paths
-	if len(before.sums) > 0 {
-		changed = before.sums.Differences(r.outline.Sums)
-	}
-	var s stamps
-	for path, member := range r.outline.Members {
-		t, isTime := outline.ParseTime(member.Text, l.filter.zone)
-		if !isTime || r.outline.Ignored[path] {
-			continue
-		}
-		isStamp := outline.NamesChange(member.Name)
-		s.shown = s.shown || isStamp
-		s.moved = s.moved || isStamp && changed[path]
-		// A day allows for coarse dates, and for a zone that the request does not name.
-		s.explain = s.explain || isStamp || !changed[path] && t.After(start.AddDate(0, 0, -1))
-		if changed[path] && t.Before(delivery) && !t.Before(start.Truncate(time.Second)) && t.After(s.since) {
-			s.since = t
-		}
-	}
-	if s.since.IsZero() {
-		s.since = delivery
-	}
-	return s
-}
-
-// mayHideStamp reports whether a change may have been committed late, although no time
-// in its record says so.
-func (l *listing) mayHideStamp(s stamps) bool {
-	if l.filter.byChange {
-		return !s.shown
-	}
-	return !l.filter.byCreation && !s.explain
-}
-
-// hasTimeSince reports whether any of r's members is a time from then on.
-func (l *listing) hasTimeSince(r listedRecord, then time.Time) bool {
-	for _, member := range r.outline.Members {
-		if t, isTime := outline.ParseTime(member.Text, l.filter.zone); isTime && !t.Before(then) {
-			return true
-		}
-	}
-	return false
-}
-
 // reports says whether the window from since on lists a delivered record. What has
 // changed since this window's end is left to the next.
 func (l *listing) reports(ctx context.Context, before *reading, since time.Time) (bool, error) {
 	isOfThisPass := before.head.Until == l.cursor.end().UnixNano() && l.cursor.Passes.Done == 0 && !l.cursor.overlapOnly()
-	if isOfThisPass { // the service lists each of the record's states
+	switch {
+	case isOfThisPass: // the service lists each of the record's states
 		return true, nil
-	}
-	if !since.Before(l.cursor.end()) {
+	case l.LookBack > 0 && l.keysSuffice(): // the host looks back in order to see changes
+		return true, nil
+	case !since.Before(l.cursor.end()):
 		return false, nil
 	}
-	span := [2]int64{since.Unix(), l.cursor.To.UnixNano()} // stamps are often whole seconds
+	span := [2]int64{since.UnixNano(), l.cursor.To.UnixNano()}
 	if l.reported[span] == nil {
-		listed, err := l.identitiesSince(ctx, time.Unix(since.Unix(), 0))
+		listed, err := l.identitiesSince(ctx, since)
 		if err != nil {
 			return false, err
 		}

@@ -31,6 +31,10 @@ type orderBook struct {
 	// parameter names the from-date, and byCreation says which stamp it is for.
 	parameter  string
 	byCreation bool
+	// precision is that of the stamps, and isExclusive says that one must be after the from-date.
+	precision   time.Duration
+	isExclusive bool
+	lookBack    time.Duration
 	// show writes the members that an order has beside its id and status.
 	show func(order) string
 	// acknowledges has the route change each order that it gets.
@@ -59,8 +63,10 @@ func (b *orderBook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if b.byCreation {
 			stamp = o.created
 		}
-		if !stamp.Truncate(time.Second).Before(from) {
-			records = append(records, fmt.Appendf(nil, `{"id":%q,"status":%q%s}`, o.id, o.status, b.show(*o)))
+		precision := max(b.precision, time.Second)
+		if stamp = stamp.Truncate(precision); stamp.After(from) || stamp.Equal(from) && !b.isExclusive {
+			shown := order{created: o.created.Truncate(precision), updated: o.updated.Truncate(precision)}
+			records = append(records, fmt.Appendf(nil, `{"id":%q,"status":%q%s}`, o.id, o.status, b.show(shown)))
 		}
 	}
 	offset, _ := strconv.Atoi(r.FormValue("offset"))
@@ -97,7 +103,7 @@ func (b *orderBook) change(id, status string, ago time.Duration) {
 // poll makes a run, and lets a minute pass.
 func (b *orderBook) poll(key string) {
 	source := poll.REST{
-		Client: polltest.Client(b), Pager: poll.Offsets(), Records: ".", Key: key,
+		Client: polltest.Client(b), Pager: poll.Offsets(), Records: ".", Key: key, LookBack: b.lookBack,
 		URL: polltest.Origin + "/?" + b.parameter + "={date.UseDateTimeDelta(1999-01-01)}&offset=[continuationToken]",
 	}
 	runOnce(b.t, newPoller(b.t, b.store, source, b, nil))
@@ -109,7 +115,7 @@ func forEachBook(t *testing.T, books map[string]orderBook, test func(t *testing.
 		for _, key := range []string{"id", ""} {
 			t.Run(name+", key "+key, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					time.Sleep(time.Until(time.Date(2024, 1, 1, 10, 0, 0, 3e8, time.UTC))) // runs start within a second
+					time.Sleep(time.Until(time.Date(2024, 1, 1, 10, 0, 20, 3e8, time.UTC))) // runs start within a second
 					b := book
 					b.store = memory.New()
 					b.t = t
@@ -141,6 +147,8 @@ func TestAChangeThatTheServiceDoesNotReportIsNoNews(t *testing.T) {
 func TestEachChangeThatTheServiceReportsArrivesOnceEvenIfLate(t *testing.T) {
 	forEachBook(t, map[string]orderBook{
 		"both stamps":          {parameter: "from", show: showsBoth},
+		"exclusive":            {parameter: "since", show: showsBoth, isExclusive: true},
+		"creation only":        {parameter: "since", show: showsCreation},
 		"no stamp":             {parameter: "from", show: showsNone},
 		"a slow clock":         {parameter: "from", show: showsAge},
 		"named, with stamp":    {parameter: "updated_since", show: showsBoth},
@@ -150,7 +158,7 @@ func TestEachChangeThatTheServiceReportsArrivesOnceEvenIfLate(t *testing.T) {
 		b.add(time.Minute, "A", "B", "C")
 		b.poll(key)
 		b.change("A", "paid", 10*time.Second)
-		b.change("C", "paid late", 80*time.Second)
+		b.change("C", "paid late", 70*time.Second)
 		for range 3 {
 			b.poll(key)
 		}
@@ -160,14 +168,28 @@ func TestEachChangeThatTheServiceReportsArrivesOnceEvenIfLate(t *testing.T) {
 
 func TestASecondChangeWithinTheSecondOfARunArrives(t *testing.T) {
 	forEachBook(t, map[string]orderBook{
-		"unnamed": {parameter: "from", show: showsBoth},
-		"named":   {parameter: "updated_since", show: showsBoth},
+		"unnamed":    {parameter: "from", show: showsBoth},
+		"named":      {parameter: "updated_since", show: showsBoth},
+		"exclusive":  {parameter: "since", show: showsBoth, isExclusive: true},
+		"in minutes": {parameter: "updated_since", show: showsBoth, precision: time.Minute},
 	}, func(t *testing.T, b *orderBook, key string) {
 		b.add(0, "A")
 		b.poll(key)
 		b.orders[0].status = "paid"
 		b.poll(key)
 		assert.Equal(t, []string{"A new", "A paid"}, b.got)
+	})
+}
+
+func TestALookBackOfTheHostsOwnFollowsChangesOfRecentRecords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &orderBook{t: t, store: memory.New(), parameter: "created_after", byCreation: true, show: showsBoth, lookBack: 24 * time.Hour}
+		b.add(time.Minute, "A", "B")
+		b.poll("id")
+		b.change("A", "paid", 0)
+		b.poll("id")
+		b.poll("id")
+		assert.Equal(t, []string{"A new", "B new", "A paid"}, b.got)
 	})
 }
 

@@ -13,7 +13,8 @@
 // crash it may get a page again.
 //
 // A record with a key is delivered when it differs from the last one under that
-// key: A, A is one delivery, and A, B, A is three, in order.
+// key: A, A is one delivery, and A, B, A is three, in order. [REST] drops a
+// difference that only its own overlap of windows has brought.
 //
 // # Status and controls
 //

@@ -48,7 +48,7 @@ type listing struct {
 	// newRows says how many rows like each of the last window's are new in this one.
 	newRows map[fingerprint]int
 	filter  dateFilter
-	// reported has the identities that the service lists from a second to a window's end.
+	// reported has the identities that the service lists from some time to a window's end.
 	reported map[[2]int64]map[fingerprint]bool
 	// asked says that the run has asked for a page twice.
 	asked bool

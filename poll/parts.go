@@ -17,13 +17,8 @@ import (
 // partDepth is how far below the top lists are looked for.
 const partDepth = 6
 
-var (
-	// tableType matches the media types whose lines are each a record.
-	tableType = regexp.MustCompile(`(?i)csv|separated-values`)
-	firstCell = regexp.MustCompile(`^[^,;\t|]*`)
-	// headName matches names in small letters, without "_" and "-".
-	headName = regexp.MustCompile(`head(er)?$`)
-)
+// headName matches names in small letters, without "_" and "-".
+var headName = regexp.MustCompile(`head(er)?$`)
 
 // A part may be a record of its page.
 type part struct {
@@ -99,30 +94,6 @@ func (p *splitPage) noteIDs(v document.Value, path string) {
 			p.ids += leafText(member) + "\n"
 		}
 	}
-}
-
-func linesOf(reply Reply) []part {
-	body := reply.Message.Body
-	isTable := tableType.MatchString(reply.Message.ContentType) && !bytes.Contains(body, []byte{0})
-	var parts []part
-	startsWithID := false
-	for line := range bytes.Lines(body) {
-		text := bytes.TrimSpace(line)
-		if len(text) == 0 {
-			continue
-		}
-		row := part{print: printOf(sha256.Sum256(text)), line: line, isItem: isTable}
-		row.isPage = !isTable && len(text) == len(bytes.TrimSpace(body))
-		cell := strings.Trim(string(firstCell.Find(text)), `" `)
-		if len(parts) == 0 && !bytes.ContainsAny(text, "0123456789") { // a header
-			row.isItem = false
-			startsWithID = isTable && outline.NamesID(cell)
-		} else if startsWithID {
-			row.identity = keyPrint("row " + cell)
-		}
-		parts = append(parts, row)
-	}
-	return parts
 }
 
 func (p *splitPage) partsIn(v document.Value, path string, depth int) []part {

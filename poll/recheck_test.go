@@ -201,7 +201,7 @@ func TestARecordThatHasOnlyChangedIsNotLate(t *testing.T) {
 	for name, e := range map[string]export{
 		"JSON": {"application/json", `{"shop":"north","orders":[%s]}`, `{"id":"%s","status":"NONCE"}`, ","},
 		"XML":  {"application/xml", `<Export><Shop>north</Shop>%s</Export>`, `<Row id="%s" status="NONCE"/>`, ""},
-		"CSV":  {"text/csv", "Order no;Status\n%s", "%s;NONCE\n", ""},
+		"CSV":  {"text/csv", "Order;Status\n%s", "%s;NONCE\n", ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			x := newExporter(t, e, true)
@@ -217,7 +217,17 @@ func TestARecordThatHasOnlyChangedIsNotLate(t *testing.T) {
 }
 
 func TestARowThatTwoWindowsListComesOnce(t *testing.T) {
-	e := exports["CSV"]
+	for name, e := range map[string]export{
+		"plain":                   exports["CSV"],
+		"digits in the header":    {"text/csv", "id,address1,2024\n%s", "%s,Oak St,1\n", ""},
+		"a cell of several lines": {"text/csv", "id,address,size\n%s", "%s,\"Oak \"\"St\"\" 2\nBerlin\",5\" pipe\n", ""},
+		"no header":               {"text/csv", "%s", "%s,1.50\n", ""},
+	} {
+		t.Run(name, func(t *testing.T) { testRowsAtTheEdge(t, e) })
+	}
+}
+
+func testRowsAtTheEdge(t *testing.T, e export) {
 	for _, toDate := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			x := newExporter(t, e, toDate)

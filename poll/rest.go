@@ -102,14 +102,16 @@ import (
 // Without a from-date, any other change is delivered.
 //
 // With one, the poller keeps a digest of each member of the last window's records. It
-// knows a record by its Key or else by a member named id, uuid or guid, or by its numbers
-// and creation time. Of a record that has changed, it asks:
+// knows a record by its Key or else by a member named id, uuid or guid. Of a
+// record that has changed, it asks:
 //
 //  1. Does the service report the change? It lists the window from the delivery on, or
-//     from a changed time in the record that is earlier. If that lacks the record, the
-//     change is dropped, as one is that a filter on the creation time lists by the way.
-//     But a change may have been late if the record does not show its stamp: if it has no
+//     from a changed time in the record that is earlier. For a record that shows only its
+//     creation, it lists from the minute after that. If that lacks the record, the change
+//     is dropped, as one is that a filter on the creation time lists by the way. But a
+//     change may have been late if the record does not show its stamp: if it has no
 //     recent time, or if the from-date's name speaks of changes and no member's does.
+//     With a Key and a LookBack of the host's own, every change counts as reported.
 //  2. Does the change lie in values that differ in each reply? Unless a member such as
 //     updatedAt has moved, it asks for the page again a second later, and leaves out the
 //     members that differ again. A record that really changes in that second is

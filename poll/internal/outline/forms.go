@@ -90,25 +90,15 @@ func NamesCreation(name string) bool { return creation.MatchString(name) }
 // NamesChange reports whether a name speaks of a record's last change.
 func NamesChange(name string) bool { return change.MatchString(name) }
 
-// Identity returns what stays the same in each state of a record without a key, or "".
-// That is its id, or else its numbers together with the time of its creation.
+// Identity returns the id of a record without a key, or "". Other numbers will not do:
+// the lines of one order share its number.
 func (o Outline) Identity() string {
-	var numbers, created []string
 	for _, sum := range o.Sums {
 		member := o.Members[sum.Path]
 		name := member.Name[strings.LastIndexAny(member.Name, ".@")+1:]
-		switch {
-		case !member.isOwn || member.Text == "" || o.Ignored[sum.Path]:
-		case ownID.MatchString(name):
+		if member.IsOwn && member.Text != "" && !o.Ignored[sum.Path] && ownID.MatchString(name) {
 			return member.Name + "=" + member.Text
-		case NamesID(name):
-			numbers = append(numbers, member.Text)
-		case NamesCreation(name) && strings.Contains(member.Text, ":"):
-			created = append(created, member.Text)
 		}
 	}
-	if numbers == nil || created == nil {
-		return ""
-	}
-	return strings.Join(slices.Concat(numbers, created), "\n")
+	return ""
 }

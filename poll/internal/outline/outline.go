@@ -94,8 +94,8 @@ type Member struct {
 	// Name is its dotted path, which the items of a list share.
 	Name string
 	Text string
-	// isOwn says that it belongs to the record itself, and to nothing within it.
-	isOwn bool
+	// IsOwn says that it belongs to the record itself, and to nothing within it.
+	IsOwn bool
 }
 
 // An Outline is one reading of a record.
@@ -176,7 +176,7 @@ func (w *walker) add(v document.Value, name, place string, depth int) {
 	w.Signed = w.Signed || signed
 	path := Path(hash(place + " " + name))
 	w.Sums = append(w.Sums, Sum{Path: path, Value: hash(v.Kind.String() + " " + text)})
-	w.Members[path] = Member{Name: name, Text: text, isOwn: depth == 1}
+	w.Members[path] = Member{Name: name, Text: text, IsOwn: depth == 1}
 	if slices.ContainsFunc(w.ignore, func(ignored string) bool { return strings.HasPrefix(name+".", ignored) }) {
 		w.Ignored[path] = true
 	}
