@@ -20,6 +20,8 @@ type row struct {
 	cells []string
 	// typed holds the same cells as a workbook has them, and is nil for text.
 	typed []Cell
+	// hidden is true for a hidden row of a workbook.
+	hidden bool
 	// fault is what is wrong with the row whatever its type.
 	fault string
 }

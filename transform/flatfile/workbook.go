@@ -82,7 +82,6 @@ func (c *codec) chooseSheet(data []byte) ([]row, error) {
 	var chosen *table
 	var others []*table
 	for _, sheet := range sheets {
-		sheet.Rows = c.HiddenRows.apply(sheet.Rows, c.Header)
 		t := c.readSheet(sheet)
 		switch {
 		case len(t.all) == 0:
@@ -131,7 +130,7 @@ func (c *codec) readSheet(sheet Sheet) *table {
 		if !slices.ContainsFunc(in.Cells, func(c Cell) bool { return !c.Merged && strings.TrimSpace(c.Text) != "" }) {
 			continue
 		}
-		r := row{line: in.Number, typed: in.Cells, cells: make([]string, len(in.Cells))}
+		r := row{line: in.Number, hidden: in.Hidden, typed: in.Cells, cells: make([]string, len(in.Cells))}
 		for i, cell := range in.Cells {
 			r.cells[i] = cell.Text
 		}
@@ -168,6 +167,7 @@ func (c *codec) readSheet(sheet Sheet) *table {
 			t.records = append(t.records, r)
 		}
 	}
+	t.records = c.settleHidden(t.records)
 	return t
 }
 

@@ -36,6 +36,7 @@ func TestHiddenRowsThatLeaveNoDoubt(t *testing.T) {
 		"empty":             rows(header, first) + marked(`hidden="1"`, " |") + rows(second),
 		"another column":    rows(header, first) + marked(`hidden="1"`, "||||x") + rows(second),
 		"above the header":  rows("Order") + marked(`hidden="1"`, "Version|#3") + rows(header, first, second),
+		"under a title":     rows("Order") + marked(`hidden="1"`, header) + rows(first, second),
 		"the header":        marked(`hidden="1"`, header) + rows(first, second),
 	} {
 		got, err := readRows(t, xml)
@@ -53,4 +54,29 @@ func TestALayoutDecidesOnHiddenRows(t *testing.T) {
 		require.NoError(t, err, setting)
 		assert.Equal(t, want, got, setting)
 	}
+}
+
+func TestAHiddenRowIsNotSkippedIfOthersBelongToIt(t *testing.T) {
+	const typed = `
+records:
+  - name: Order
+    document: true
+    fields: [{value: H}, {name: No}]
+    records: [{name: Line, fields: [{value: L}, {name: Item}]}]`
+	for l, xml := range map[string]string{
+		orders: rows(header, first) + marked(`hidden="1"`, "#18|@46083|Rope|#2") + rows("||Nail|#3"),
+		typed:  rows("H|17", "L|Bolt") + marked(`hidden="1"`, "H|18") + rows("L|Nail"),
+	} {
+		_, err := read(t, layout(t, l+"\nhiddenRows: skip"), book{sheets: []sheet{{name: "Order", rows: xml}}}.bytes())
+		assert.ErrorContains(t, err, "visible rows below belong to it")
+	}
+}
+
+func TestAHiddenFooterCostsNoRecord(t *testing.T) {
+	want, err := readRows(t, rows(header, first, second))
+	require.NoError(t, err)
+	data := book{sheets: []sheet{{name: "Order", rows: rows(header, first, second) + marked(`hidden="1"`, "Total|||#3")}}}.bytes()
+	got, err := read(t, layout(t, orders+"\nhiddenRows: skip\nfooter: 1"), data)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
 }

@@ -7,8 +7,8 @@
 //
 // Dates are read in either date system. One that shows a time other than midnight is
 // 2026-03-02T14:30:00. Text in a number or date field is read as in a CSV file. A
-// faulty cell counts only in a column that the layout names. The cells of a hidden row
-// are faulty, unless it is in a collapsed group or the layout has HiddenRows.
+// faulty cell counts only in a column that the layout names. A hidden row is a
+// fault, unless it is in a collapsed group or the layout has HiddenRows.
 //
 // If the layout names no Sheet, the workbook is refused when a second sheet could hold
 // records too: it has the header, all of it but one column, or rows that fit.
