@@ -64,6 +64,8 @@ type position struct {
 
 	// Whole says that the listing takes no account of the mark.
 	Whole bool `json:"whole,omitempty"`
+	// Relists says that it is the fresh listing after a gap, and notes the entities that it has.
+	Relists bool `json:"relists,omitempty"`
 	// Started is by the store's clock.
 	Started time.Time `json:"started,omitzero"`
 	// Earlier is set if an earlier release began the listing.

@@ -16,7 +16,8 @@
 // With DeleteRemoved, a [Lister] is then rid of those rows as by Delete. An engine as the
 // poller's sink gets one failed saga with saga.ErrLost, for a person. Wherever else
 // deletions are wanted, each run imports as usual and then fails, until
-// [Source.Reconciled] is set.
+// [Source.Reconciled] is set. Where deletions are wanted, an entity that the listing
+// lacked is delivered when it comes back, even if it is unchanged.
 //
 // Without a link, the filter is "FIELD ge TIME", in UTC. TIME is the newest stamp that
 // was read, but no later than the listing's start by the service's clock. It stays

@@ -74,11 +74,15 @@ func (l *listing) admit(ctx context.Context, e entry) (bool, error) {
 		note.Text = noteUnknown
 		return false, nil
 	}
+	_, isBack, err := l.sight(ctx, e.row)
+	if err != nil {
+		return false, err
+	}
 	digest := l.rowDigest(e.row)
 	repeat := note.Text == digest || note.Text == "" && e.givenEarlier
 	note.Text = digest
 	missing := l.markPresent(e.row)
-	return !repeat || missing || l.Mode != Delta || l.RunLastRequest, nil
+	return !repeat || isBack || missing || l.Mode != Delta || l.RunLastRequest, nil
 }
 
 // loadPresent asks a [Lister] which rows it has, once in each whole listing after the

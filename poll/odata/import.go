@@ -93,11 +93,18 @@ func (j *job) importHeld(ctx context.Context) (finished bool, err error) {
 // importPage imports the stored page from its high-water mark on, and moves
 // either the cursor or the mark.
 func (l *listing) importPage(ctx context.Context, p page) error {
+	relisted, err := l.loadRelisted(ctx)
+	if err != nil {
+		return err
+	}
 	held := l.cursor.At.Held
 	before := l.cursor.At
 	out := poll.Page{Detail: l.Name}
 	done, err := l.write(ctx, p.entities[min(held.Done, len(p.entities)):], &out)
 	if err == nil {
+		if p.next == "" {
+			l.endRelisting(relisted)
+		}
 		l.advance(ctx, p)
 		out.Cursor = l.cursor.String()
 		if err = l.deliver(ctx, out); err != nil {

@@ -54,6 +54,7 @@ func (l *listing) start(ctx context.Context) (url string, err error) {
 	m, at := l.mark(l.shape), &l.cursor.At
 	at.Changes = l.Mode == Delta && m.Link != "" && !l.calculated
 	at.Whole = l.Mode != Delta || m.Since.IsZero() || l.wholeIsDue(l.shape, m)
+	at.Relists = l.relists(m)
 	switch {
 	case l.Mode == FirstPage && l.PageSize > 0 && l.address.options["$top"] == "":
 		return l.firstURL(l.shape, l.Filter, [2]string{"$top", strconv.Itoa(l.PageSize)}), nil

@@ -17,7 +17,7 @@ const (
 	noteUnknown = "unknown"
 )
 
-// A pageNote is the note of a row in the page under way.
+// A pageNote is a note that belongs to the page under way.
 type pageNote struct {
 	poll.Note
 	// stored is the text that the store has.
@@ -36,18 +36,25 @@ func (j *job) keepsNotes() bool {
 
 // noteKey is the same for a shape that is narrowed to its key.
 func (s *shape) noteKey(row Row) string {
+	return s.tableKey() + s.identity(row)
+}
+
+func (s *shape) tableKey() string {
 	key := strconv.Quote(s.table.Name)
 	for _, column := range s.table.Columns {
 		if column.Constant != "" {
 			key += strconv.Quote(column.Constant)
 		}
 	}
-	return key + s.identity(row)
+	return key
 }
 
 // loadNote returns a row's note. A change to it is saved with the page.
 func (l *listing) loadNote(ctx context.Context, row Row) (*pageNote, error) {
-	key := l.noteKey(row)
+	return l.loadNoteByKey(ctx, l.noteKey(row))
+}
+
+func (l *listing) loadNoteByKey(ctx context.Context, key string) (*pageNote, error) {
 	if l.notes[key] == nil {
 		note, err := l.run.Note(ctx, key)
 		if err != nil {

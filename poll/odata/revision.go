@@ -21,10 +21,14 @@ import (
 
 // offer adds an entry's record to out, unless the entity is spared.
 func (l *listing) offer(ctx context.Context, e entry, out *poll.Page) error {
+	sighted, isBack, err := l.sight(ctx, e.row)
+	if err != nil {
+		return err
+	}
 	record := l.record(e.row)
 	digest, hasLinks := l.recordDigest(record)
 	if !hasLinks || e.row.Removed {
-		out.Records = append(out.Records, record)
+		out.Records = append(out.Records, sighted.revise(record))
 		return l.stopSparing(ctx, e.row)
 	}
 	note, err := l.loadNote(ctx, e.row)
@@ -34,7 +38,7 @@ func (l *listing) offer(ctx context.Context, e entry, out *poll.Page) error {
 	noted, revision, _ := strings.Cut(note.Text, " ")
 	wasSpared := note.Text == digest && l.cursor.Spares
 	delivered := wasSpared || note.Text == "" && e.givenEarlier
-	if delivered && l.Mode == Delta && !l.RunLastRequest {
+	if delivered && !isBack && l.Mode == Delta && !l.RunLastRequest {
 		note.Text = digest
 		l.cursor.Spares = true
 		return nil
@@ -44,7 +48,7 @@ func (l *listing) offer(ctx context.Context, e entry, out *poll.Page) error {
 	}
 	note.Text = digest + " " + revision
 	record.Revision = revision
-	out.Records = append(out.Records, record)
+	out.Records = append(out.Records, sighted.revise(record))
 	return nil
 }
 
