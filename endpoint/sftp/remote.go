@@ -54,16 +54,16 @@ func (r remoteFolder) SomeNames(dir string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), listingTime)
 	defer cancel()
 	files, _ := r.conn.ReadDirContext(ctx, r.path(dir)) // any that it got will do
+	return namesOf(files)
+}
+
+func namesOf(files []fs.FileInfo) []string {
 	names := make([]string, len(files))
 	for i, file := range files {
 		names[i] = file.Name()
 	}
 	return names
 }
-
-// Names makes r a [filedrop.Lister], for the servers whose rename breaks the protocol.
-// Most do not, so a folder that is closed or slow to list holds up no write.
-func (r remoteFolder) Names(dir string) ([]string, error) { return r.SomeNames(dir), nil }
 
 func (r remoteFolder) Create(name string, replace bool) (io.WriteCloser, error) {
 	// Not every server can create exclusively, and a temporary name is free.
@@ -98,4 +98,32 @@ func (r remoteFolder) Rename(from, to string, replace bool) error {
 	}
 	// By the protocol, this fails if the new name exists.
 	return classify(r.conn.Rename(r.path(from), r.path(to)))
+}
+
+// A replacingFolder is on a server whose rename may replace a file, against the protocol.
+type replacingFolder struct{ remoteFolder }
+
+// Names makes r a [filedrop.Lister]. A folder that may not be listed counts as empty,
+// since it must still take files.
+func (r replacingFolder) Names(dir string) ([]string, error) {
+	files, err := r.conn.ReadDir(r.path(dir))
+	if isDenial(files, err) {
+		// A passing fault can look the same.
+		files, err = r.conn.ReadDir(r.path(dir))
+	}
+	if isDenial(files, err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("look for other writers of the name: %w", err)
+	}
+	return namesOf(files), nil
+}
+
+// isDenial reports whether the server has answered a request for a listing with nothing
+// but an error. Servers differ in which they use.
+func isDenial(files []fs.FileInfo, err error) bool {
+	_, isStatus := errors.AsType[*sftp.StatusError](err)
+	isAnswer := isStatus || errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)
+	return isAnswer && len(files) == 0
 }

@@ -85,7 +85,14 @@ func (f Folder) Call(ctx context.Context, s *saga.Scope, m saga.Message) (saga.M
 	settings := sftpconn.Settings(f.Server)
 	dial := func(ctx context.Context, dir string) (filedrop.Connection, error) {
 		conn, err := sftpconn.Dial(ctx, settings)
-		return remoteFolder{conn: conn, dir: dir, direct: f.Direct}, err
+		if err != nil {
+			return nil, err
+		}
+		folder := remoteFolder{conn: conn, dir: dir, direct: f.Direct}
+		if conn.IsOpenSSH() {
+			return folder, nil // its rename refuses a taken name
+		}
+		return replacingFolder{folder}, nil
 	}
 	return filedrop.Remote{
 		Server:  fmt.Sprint(f.Server),

@@ -81,6 +81,15 @@ type Conn struct {
 	*sftp.Client
 	socket net.Conn
 	stop   func() bool
+	// banner is the name that the SSH server gives.
+	banner string
+}
+
+// IsOpenSSH reports whether OpenSSH's own SFTP answers. Its name alone does not show
+// that, since it can run another. Nor do its extensions, which others have copied.
+func (c *Conn) IsOpenSSH() bool {
+	_, syncs := c.HasExtension("fsync@openssh.com")
+	return syncs && strings.HasPrefix(c.banner, "SSH-2.0-OpenSSH_")
 }
 
 // Close ends the session and the connection.
@@ -163,5 +172,6 @@ func dial(ctx context.Context, addr string, config *ssh.ClientConfig, deadline t
 	if err != nil {
 		return nil, err
 	}
-	return &Conn{client, socket, stop}, socket.SetDeadline(time.Time{})
+	conn := &Conn{Client: client, socket: socket, stop: stop, banner: string(secure.ServerVersion())}
+	return conn, socket.SetDeadline(time.Time{})
 }

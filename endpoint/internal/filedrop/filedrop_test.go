@@ -33,13 +33,18 @@ func onBoth(t *testing.T, test func(drop)) {
 			return endpoint.Folder{Dir: dir, Name: name, Replace: replace}
 		}})
 	})
-	t.Run("sftp", func(t *testing.T) {
-		server := sftptest.Start(t)
-		test(drop{t, server.Dir, func(dir, name string, replace bool) endpoint.Transport {
-			return sftp.Folder{Server: sftp.Server(server.Settings), Dir: dir, Name: name, Replace: replace}
-		}})
-	})
+	for name, options := range map[string]sftptest.Options{"sftp": {}, "unknown sftp": unknownServer()} {
+		t.Run(name, func(t *testing.T) {
+			server := sftptest.StartWith(t, options)
+			test(drop{t, server.Dir, func(dir, name string, replace bool) endpoint.Transport {
+				return sftp.Folder{Server: sftp.Server(server.Settings), Dir: dir, Name: name, Replace: replace}
+			}})
+		})
+	}
 }
+
+// unknownServer is one whose rename is not known to refuse a taken name.
+func unknownServer() sftptest.Options { return sftptest.Options{Banner: "SSH-2.0-Other"} }
 
 func (d drop) write(s *saga.Scope, name, body string) error {
 	_, err := d.transport(d.dir, name, false).Call(d.Context(), s, saga.Message{Body: []byte(body)})
@@ -199,7 +204,7 @@ func TestANameTakenBeforeTheRename(t *testing.T) {
 
 func TestAServerKeepsANameForTheCallThatHasStagedIt(t *testing.T) {
 	t.Parallel()
-	server := sftptest.Start(t)
+	server := sftptest.StartWith(t, unknownServer())
 	d := drop{t, server.Dir, func(dir, name string, _ bool) endpoint.Transport {
 		return sftp.Folder{Server: sftp.Server(server.Settings), Dir: dir, Name: name}
 	}}

@@ -12,7 +12,7 @@ import (
 )
 
 // Quirks are the ways in which managed file transfer servers differ from a
-// file system.
+// file system. With any of them, a rename replaces a file.
 type Quirks struct {
 	// HideOnOpen removes a file when it is opened for reading. A stat then gets
 	// a general failure, as from IBM Sterling with an extractability count of 1.
@@ -25,6 +25,11 @@ type Quirks struct {
 	// NoRename and NoStat refuse those requests. NoStat covers listings and reads.
 	NoRename bool
 	NoStat   bool
+	// OnOpen is called with the path of a file that has been opened for reading.
+	OnOpen func(path string)
+	// OnList is called for each part of a listing, with the number of files that
+	// were listed before it. Its error is the answer.
+	OnList func(listed int) error
 	// OnClose is called with the path of a file that was written, when it is
 	// closed. Its error is the answer.
 	OnClose func(path string) error
@@ -54,6 +59,9 @@ func (q *quirky) Fileread(r *sftp.Request) (io.ReaderAt, error) {
 	if q.HideOnOpen {
 		q.hidden.Store(r.Filepath, true)
 		err = os.Remove(file.Name())
+	}
+	if q.OnOpen != nil {
+		q.OnOpen(file.Name())
 	}
 	return shortReader{file, q.ReadBytes}, err
 }
@@ -130,7 +138,23 @@ func (q *quirky) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 			files = append(files, sized{info, q.ListedSize})
 		}
 	}
+	if q.OnList != nil {
+		return watchedListing{files, q.OnList}, err
+	}
 	return files, err
+}
+
+// A watchedListing comes one file at a time.
+type watchedListing struct {
+	listing
+	onList func(listed int) error
+}
+
+func (w watchedListing) ListAt(into []fs.FileInfo, offset int64) (int, error) {
+	if err := w.onList(int(offset)); err != nil {
+		return 0, err
+	}
+	return w.listing.ListAt(into[:1], offset)
 }
 
 type sized struct {

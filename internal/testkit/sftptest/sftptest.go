@@ -4,6 +4,7 @@ package sftptest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -23,6 +24,9 @@ import (
 
 	"github.com/waybill/waybill/internal/sftpconn"
 )
+
+// OpenSSHBanner is a name that OpenSSH's sshd gives.
+const OpenSSHBanner = "SSH-2.0-OpenSSH_9.2"
 
 // A Server serves the local file system, starting in a temporary folder.
 type Server struct {
@@ -50,6 +54,11 @@ type Options struct {
 	Ciphers      []string
 	// With Quirks, Dir is the server's root.
 	Quirks *Quirks
+	// Banner is the name that the SSH server gives. The default is OpenSSH's if the
+	// SFTP is.
+	Banner string
+	// NeedsOpenSSH skips the test where OpenSSH's sftp-server is not installed.
+	NeedsOpenSSH bool
 }
 
 // Start runs a server until the test ends. It has two host keys, and Settings
@@ -71,13 +80,20 @@ func StartWith(t testing.TB, opts Options) *Server {
 			s.openSSH = program
 		}
 	}
+	if s.openSSH == "" && opts.NeedsOpenSSH {
+		t.Skip("OpenSSH's sftp-server is not installed")
+	}
+	if s.openSSH != "" && s.quirky == nil {
+		opts.Banner = cmp.Or(opts.Banner, OpenSSHBanner)
+	}
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	s.ClientKey = private
 	clientKey, err := ssh.NewPublicKey(private.Public())
 	require.NoError(t, err)
 	config := &ssh.ServerConfig{
-		Config: ssh.Config{KeyExchanges: opts.KeyExchanges, Ciphers: opts.Ciphers},
+		Config:        ssh.Config{KeyExchanges: opts.KeyExchanges, Ciphers: opts.Ciphers},
+		ServerVersion: opts.Banner,
 		PasswordCallback: func(c ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
 			s.Passwords.Add(1)
 			return admit(c.User() == s.Settings.User && string(password) == s.Settings.Password)
