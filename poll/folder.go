@@ -60,6 +60,11 @@ const ErrFileLost saga.Code = saga.ErrLost
 // delivers the other files and fails with that error, until a person empties the cursor
 // with [Control.SetCursor].
 //
+// If the name has another size or time once it was read, the bytes are saved until the
+// next run reads it again. They are dropped if that file stays and starts with them, and
+// are otherwise stored as a failed saga. So are the oldest, if it changes during more
+// than three reads in a row.
+//
 // To know of a loss after a crash, the poller saves a file's name before it opens it.
 // It spares itself that once the server has kept a file that was read, unless it has
 // ever hidden one.

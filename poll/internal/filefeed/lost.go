@@ -34,9 +34,12 @@ func (s *scan) findLost() {
 			s.problem(&arrival{Name: o.Name}, err)
 			return false
 		}
-		// Under another stamp, the name may be that of a later file.
-		if err != nil || now != o.Stamp {
-			s.state.Lost = append(s.state.Lost, loss{opening: o, Why: "a run was cut short while it fetched it"})
+		const why = "a run was cut short while it fetched it"
+		switch {
+		case err != nil:
+			s.state.Lost = append(s.state.Lost, loss{opening: o, Why: why})
+		case now != o.Stamp:
+			s.addDoubt(doubt{opening: o, Why: why})
 		}
 		return true
 	})

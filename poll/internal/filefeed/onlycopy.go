@@ -31,20 +31,37 @@ func (s *scan) saveAndDeliver(ctx context.Context, only *unsent) error {
 	return s.deliverUnsent(ctx)
 }
 
+// deliverUnsent delivers the files that only the state has, oldest first.
 func (s *scan) deliverUnsent(ctx context.Context) error {
-	file := s.state.Unsent
-	if file == nil {
+	if err := s.holdReplaced(ctx); err != nil {
+		return err
+	}
+	if s.state.Unsent == nil {
 		return nil
 	}
+	if err := s.Deliver(ctx, s.unsentRecord(*s.state.Unsent)); err != nil {
+		return err
+	}
+	s.state.Unsent = nil
+	return nil
+}
+
+func (s *scan) holdReplaced(ctx context.Context) error {
+	for _, file := range s.state.Replaced {
+		if err := s.Deliver(ctx, s.unsentRecord(file)); err != nil {
+			return err
+		}
+	}
+	s.state.Replaced = nil
+	return nil
+}
+
+func (s *scan) unsentRecord(file unsent) Record {
 	record := s.record(file.Name, file.Revision, file.Body)
 	if file.Cut != "" {
 		record.Key += "/cut/" + file.Revision // so that it holds up no later file of the name
 		record.Hold = fmt.Errorf("%q may be incomplete (%s), and the server no longer offers it; "+
 			"retry this saga if it is whole, or else cancel it and ask the sender for the file again", file.Name, file.Cut)
 	}
-	if err := s.Deliver(ctx, record); err != nil {
-		return err
-	}
-	s.state.Unsent = nil
-	return nil
+	return record
 }

@@ -34,6 +34,8 @@ type opening struct {
 	Stamp stamp    `json:"stamp"`
 }
 
+var errNoBytes = errors.New("the server sent none of its bytes")
+
 func (s *scan) mayHide() bool { return s.Remote && s.state.Habit != keeps }
 
 // isDelivered reports whether nothing would be lost with the file as it is now.
@@ -57,6 +59,7 @@ func (s *scan) readArrival(ctx context.Context, a *arrival) (*reading, error) {
 		got, err = s.readFromServer(ctx, a)
 	} else {
 		got = s.read(s.path(a), a.Stamp, writers)
+		s.resolveDoubts(a.Name, got)
 	}
 	if err != nil {
 		return nil, err
@@ -79,6 +82,7 @@ func (s *scan) readFromServer(ctx context.Context, a *arrival) (*reading, error)
 	}
 	got := s.read(s.path(a), a.Stamp, WritersUnknown)
 	s.judge(got)
+	s.resolveDoubts(a.Name, got)
 	inState := s.retract(o)
 
 	failed := !got.isWorthStoring()
@@ -90,6 +94,9 @@ func (s *scan) readFromServer(ctx context.Context, a *arrival) (*reading, error)
 		return got, s.saveWith(ctx, s.Storage.SaveOnlyCopy)
 	case !announced:
 		return got, nil
+	case got.after == altered && givenOut && !s.wasUnwritten(got):
+		s.addDoubt(doubt{opening: o, Body: got.body, Why: cmp.Or(got.err, errNoBytes).Error()})
+		return got, s.saveWith(ctx, s.Storage.SaveOnlyCopy)
 	case failed && got.after == unseen && givenOut:
 		s.state.Opened = append(s.state.Opened, o) // the next scan looks for it
 		return got, s.save(ctx)
@@ -99,6 +106,11 @@ func (s *scan) readFromServer(ctx context.Context, a *arrival) (*reading, error)
 		return got, s.save(ctx)
 	}
 	return got, s.saveCursor(ctx)
+}
+
+// wasUnwritten reports whether a file was empty, with no marker to make that its content.
+func (s *scan) wasUnwritten(got *reading) bool {
+	return got.err == nil && len(got.body) == 0 && got.stamp.Size == 0 && s.Marker == ""
 }
 
 // announce writes to the state, which outlasts a reset. After a file that stayed it
@@ -132,23 +144,8 @@ func (s *scan) judge(got *reading) {
 		s.state.Habit = cmp.Or(s.state.Habit, keeps)
 	case got.after == gone:
 		s.state.Habit = hides
-	case got.after == altered && s.mayBeReplaced(got):
-		got.after = gone
-		if len(got.body) > 0 {
-			got.cut = "it changed, or another file took its name, while it was read"
-		}
 	}
 	if got.after == gone && got.err == nil && len(got.body) == 0 && got.stamp.Size > 0 {
-		got.err = errors.New("the server sent none of its bytes")
+		got.err = errNoBytes
 	}
-}
-
-// mayBeReplaced reports whether a file with a new stamp may be another. A mailbox can
-// have several of one name, and shows the next once it has hidden the first.
-func (s *scan) mayBeReplaced(got *reading) bool {
-	if s.state.Habit != "" {
-		return s.state.Habit == hides
-	}
-	// A writer that went on would have changed what was read.
-	return got.err != nil || int64(len(got.body)) == got.stamp.Size
 }

@@ -63,6 +63,7 @@ func (s *scan) run(ctx context.Context) error {
 		return err
 	}
 	s.findLost()
+	s.giveUpUnlisted(files)
 	changed := s.changedSinceMoved()
 	if err := s.save(ctx); err != nil {
 		return err
@@ -87,6 +88,9 @@ func (s *scan) run(ctx context.Context) error {
 		}
 	}
 	if err := s.save(ctx); err != nil {
+		return err
+	}
+	if err := s.holdReplaced(ctx); err != nil {
 		return err
 	}
 	s.endGrace(ctx)

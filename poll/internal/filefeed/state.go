@@ -31,6 +31,10 @@ type state struct {
 	Opened []opening `json:"opened,omitempty"`
 	// Lost holds those of them that have gone, until a person knows of it.
 	Lost []loss `json:"lost,omitempty"`
+	// Doubts holds those whose names have another stamp, until these are read again.
+	Doubts []doubt `json:"doubts,omitempty"`
+	// Replaced holds what was read of those that proved to have gone, until it is stored.
+	Replaced []unsent `json:"replaced,omitempty"`
 }
 
 // An arrival is one appearance of a file under its name.
