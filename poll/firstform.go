@@ -9,26 +9,16 @@ import (
 // So for a record that has a signed link or ignored members, a note says which bytes
 // those were: "CONTENT BYTES", both as digests.
 
-// firstForms gives such records of one page the revisions that they were delivered under.
-type firstForms struct {
-	run     *Run
-	notes   map[string]Note
-	changed map[string]bool
-}
-
-func newFirstForms(run *Run) firstForms {
-	return firstForms{run: run, notes: map[string]Note{}, changed: map[string]bool{}}
-}
-
-// record returns r as the sink is to get it.
-func (f firstForms) record(ctx context.Context, r listedRecord) (Record, error) {
+// asFirstDelivered returns r as the sink is to get it, under the revision that it was
+// first delivered with. notes has those of its page, by their keys.
+func (l *listing) asFirstDelivered(ctx context.Context, r listedRecord, notes map[string]Note) (Record, error) {
 	if r.Key == "" || !r.outline.LeavesOut() {
 		return r.Record, nil
 	}
-	note, isRead := f.notes[r.Key]
+	note, isRead := notes[r.Key]
 	if !isRead {
 		var err error
-		if note, err = f.run.Note(ctx, r.Key); err != nil {
+		if note, err = l.run.Note(ctx, r.Key); err != nil {
 			return Record{}, err
 		}
 	}
@@ -36,18 +26,8 @@ func (f firstForms) record(ctx context.Context, r listedRecord) (Record, error) 
 	if content != r.Revision {
 		bytes = digest(r.Message.Body)
 		note.Text = r.Revision + " " + bytes
-		f.changed[r.Key] = true
 	}
 	r.Revision = bytes
-	f.notes[r.Key] = note
+	notes[r.Key] = note
 	return r.Record, nil
-}
-
-// toSave returns the notes that have changed.
-func (f firstForms) toSave() []Note {
-	var notes []Note
-	for key := range f.changed {
-		notes = append(notes, f.notes[key])
-	}
-	return notes
 }

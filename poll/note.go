@@ -10,13 +10,16 @@ import (
 
 // A Note is what a source remembers of one record that it puts in place itself,
 // such as a digest by which to tell a repeat. Get it from [Run.Note], set its Text,
-// and add it to [Page.Notes]. A reset forgets all notes.
+// and add it to [Page.Notes]. It is written only if Text has changed. A reset forgets
+// all notes.
 type Note struct {
 	// Text is empty if nothing is noted.
 	Text string
 
 	name    string
 	version string
+	// stored is the Text that the store has.
+	stored string
 }
 
 // Note reads the note under key from the store. What it returns can be saved once.
@@ -28,6 +31,7 @@ func (r *Run) Note(ctx context.Context, key string) (Note, error) {
 	note := Note{name: c.Name, version: c.Version}
 	if text, current := strings.CutPrefix(string(c.Value), r.notePrefix()); current {
 		note.Text = text
+		note.stored = text
 	}
 	return note, nil
 }
@@ -41,9 +45,11 @@ func (r *Run) notePrefix() string {
 
 func (r *Run) noteWrites(notes []Note) []saga.CheckpointWrite {
 	prefix := r.notePrefix()
-	writes := make([]saga.CheckpointWrite, len(notes))
-	for i, note := range notes {
-		writes[i] = saga.CheckpointWrite{Name: note.name, Version: note.version, Value: []byte(prefix + note.Text)}
+	var writes []saga.CheckpointWrite
+	for _, note := range notes {
+		if note.Text != note.stored {
+			writes = append(writes, saga.CheckpointWrite{Name: note.name, Version: note.version, Value: []byte(prefix + note.Text)})
+		}
 	}
 	return writes
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -189,7 +190,7 @@ func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []lis
 	}
 	var page filteredPage
 	repeats := make([]bool, len(records))
-	forms := newFirstForms(l.run)
+	notes := map[string]Note{}
 	for i, r := range records {
 		switch {
 		case r.Key != "" && r.delivered != nil:
@@ -203,13 +204,13 @@ func (l *listing) withoutRepeats(ctx context.Context, reply Reply, records []lis
 			page.dropped++
 			continue
 		}
-		record, err := forms.record(ctx, r)
+		record, err := l.asFirstDelivered(ctx, r, notes)
 		if err != nil {
 			return page, err
 		}
 		page.Records = append(page.Records, record)
 	}
-	page.Notes = forms.toSave()
+	page.Notes = slices.Collect(maps.Values(notes))
 	if !l.WholePage || len(page.Records) == 0 {
 		return page, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/waybill/waybill/poll"
 	"github.com/waybill/waybill/poll/internal/datevar"
 	"github.com/waybill/waybill/poll/internal/fetch"
 )
@@ -26,13 +27,13 @@ type listing struct {
 	seed maphash.Seed
 	keys []uint64
 	// notes has those of the page under way, by their keys.
-	notes map[string]*pageNote
+	notes map[string]*poll.Note
 	// present has a hash of each key that the destination has, if it was asked.
 	present map[uint64]bool
 }
 
 func (j *job) listing(s *shape) *listing {
-	return &listing{job: j, shape: s, seed: maphash.MakeSeed(), notes: map[string]*pageNote{}}
+	return &listing{job: j, shape: s, seed: maphash.MakeSeed(), notes: map[string]*poll.Note{}}
 }
 
 // firstURL returns the request for the entities that match filter.

@@ -17,13 +17,6 @@ const (
 	noteUnknown = "unknown"
 )
 
-// A pageNote is a note that belongs to the page under way.
-type pageNote struct {
-	poll.Note
-	// stored is the text that the store has.
-	stored string
-}
-
 // keepsNotes reports whether the source must tell repeats itself. The poller does
 // that for its sink, and to SQL a repeat makes no difference.
 func (j *job) keepsNotes() bool {
@@ -50,17 +43,17 @@ func (s *shape) tableKey() string {
 }
 
 // loadNote returns a row's note. A change to it is saved with the page.
-func (l *listing) loadNote(ctx context.Context, row Row) (*pageNote, error) {
+func (l *listing) loadNote(ctx context.Context, row Row) (*poll.Note, error) {
 	return l.loadNoteByKey(ctx, l.noteKey(row))
 }
 
-func (l *listing) loadNoteByKey(ctx context.Context, key string) (*pageNote, error) {
+func (l *listing) loadNoteByKey(ctx context.Context, key string) (*poll.Note, error) {
 	if l.notes[key] == nil {
 		note, err := l.run.Note(ctx, key)
 		if err != nil {
 			return nil, err
 		}
-		l.notes[key] = &pageNote{Note: note, stored: note.Text}
+		l.notes[key] = &note
 	}
 	return l.notes[key], nil
 }
@@ -77,9 +70,7 @@ func (l *listing) doubt(rows []Row) {
 // deliver ends a page, and saves the notes that have changed with it.
 func (l *listing) deliver(ctx context.Context, out poll.Page) error {
 	for _, note := range l.notes {
-		if note.Text != note.stored {
-			out.Notes = append(out.Notes, note.Note)
-		}
+		out.Notes = append(out.Notes, *note)
 	}
 	clear(l.notes)
 	return l.run.Deliver(ctx, out)

@@ -42,13 +42,13 @@ func (l *listing) receiverKey() string {
 }
 
 // loadRelisted returns the set's note.
-func (l *listing) loadRelisted(ctx context.Context) (*pageNote, error) {
+func (l *listing) loadRelisted(ctx context.Context) (*poll.Note, error) {
 	return l.loadNoteByKey(ctx, "relisted/"+l.receiverKey()+l.Name)
 }
 
 // listingNumbers returns the number of the last fresh listing that has ended, or zero,
 // and the one under which entities are seen now.
-func (l *listing) listingNumbers(relisted *pageNote) (ended, current int64) {
+func (l *listing) listingNumbers(relisted *poll.Note) (ended, current int64) {
 	ended, _ = strconv.ParseInt(relisted.Text, 10, 64) // it is empty before the first
 	if !l.cursor.At.Relists {
 		return ended, ended
@@ -58,7 +58,7 @@ func (l *listing) listingNumbers(relisted *pageNote) (ended, current int64) {
 }
 
 // endRelisting is for the last page of a listing.
-func (l *listing) endRelisting(relisted *pageNote) {
+func (l *listing) endRelisting(relisted *poll.Note) {
 	if l.cursor.At.Relists {
 		_, current := l.listingNumbers(relisted)
 		relisted.Text = strconv.FormatInt(current, 10)
