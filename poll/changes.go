@@ -21,7 +21,7 @@ type doubt struct {
 }
 
 // judgeChanges takes for repeats the changed records that are no news, and returns those in doubt.
-func (l *listing) judgeChanges(ctx context.Context, m *matcher) ([]doubt, error) {
+func (m *matcher) judgeChanges(ctx context.Context) ([]doubt, error) {
 	var doubts []doubt
 	for i := range m.page {
 		r := &m.page[i]
@@ -32,17 +32,17 @@ func (l *listing) judgeChanges(ctx context.Context, m *matcher) ([]doubt, error)
 		if before == nil {
 			continue
 		}
-		stamps := l.stampsOf(*r, before)
-		if stamps.moved && l.filter.byChange || stamps.isOfAnotherRecord {
+		stamps := m.stampsOf(*r, before)
+		if stamps.moved && m.filter.byChange || stamps.isOfAnotherRecord {
 			continue
 		}
-		isReported, err := l.reports(ctx, before, l.reportedSince(stamps))
+		isReported, err := m.reports(ctx, before, m.reportedSince(stamps))
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("ask what has changed: %w", err)
-		case !isReported && !l.mayHideStamp(stamps):
+		case !isReported && !m.mayHideStamp(stamps):
 			m.take(r, before)
-		case isReported && stamps.moved, l.isSteady(*r):
+		case isReported && stamps.moved, m.isSteady(*r):
 		default:
 			doubts = append(doubts, doubt{place: i, before: before, isReported: isReported})
 		}

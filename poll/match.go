@@ -68,7 +68,7 @@ func (m *matcher) matchWithout(restless map[int]outline.Paths) {
 		if r.identity == (fingerprint{}) {
 			candidates = m.anonymous
 		}
-		members := r.outline.Ignored.And(restless[i])
+		members := r.outline.Ignored.Union(restless[i])
 		found := slices.IndexFunc(candidates, func(read *reading) bool {
 			return len(read.sums) > 0 && read.sums.EqualWithout(r.outline.Sums, members) && m.isAvailable(*r, read)
 		})

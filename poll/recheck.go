@@ -141,9 +141,7 @@ func (l *listing) deliveredWindows(ctx context.Context) (_ []*deliveredWindow, o
 }
 
 func (w *deliveredWindow) add(page deliveredPage, forget saga.CheckpointWrite) {
-	if page.To.After(w.to) { // a window that starts again ends later
-		w.to = page.To
-	}
+	w.to = later(w.to, page.To) // a window that starts again ends later
 	w.count.add(page.Count)
 	for f := range slices.Chunk(page.Prints, len(fingerprint{})) {
 		w.prints[fingerprint(f)]++

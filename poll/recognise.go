@@ -71,7 +71,7 @@ func (l *listing) recognise(ctx context.Context, at pageRequest, page []listedRe
 	m := l.newMatcher(page)
 	m.matchWithout(nil)
 	listings := len(l.reported)
-	doubts, err := l.judgeChanges(ctx, m)
+	doubts, err := m.judgeChanges(ctx)
 	if err != nil {
 		return err
 	}

@@ -195,7 +195,7 @@ func (p pairs) seemSameRecords(page []listedRecord, differing outline.Paths) boo
 	rests := map[outline.Digest]bool{}
 	for i := range p {
 		first := page[i].outline
-		rests[first.Sums.Without(first.Ignored.And(differing))] = true
+		rests[first.Sums.Without(first.Ignored.Union(differing))] = true
 	}
 	isAlone := len(page) == 1 && len(p) == 1 && len(differing) < len(page[0].outline.Sums)
 	return len(rests) > 1 || isAlone

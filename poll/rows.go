@@ -14,11 +14,10 @@ func (l *listing) cutRepeatedRows(ctx context.Context, page splitPage, out *filt
 	if page.doc != nil || !slices.ContainsFunc(page.parts, func(p part) bool { return p.isItem }) {
 		return nil
 	}
-	windows, _, err := l.deliveredWindows(ctx)
-	if err != nil || len(windows) == 0 {
+	last, err := l.loadLastWindow(ctx)
+	if err != nil {
 		return err
 	}
-	last := windows[len(windows)-1]
 	isInLast := func(p part) bool { return p.isItem && last.prints[p.print] > 0 }
 	if !slices.ContainsFunc(page.parts, isInLast) {
 		return nil
@@ -43,6 +42,22 @@ func (l *listing) cutRepeatedRows(ctx context.Context, page splitPage, out *filt
 		out.Records, out.dropped = nil, 1
 	}
 	return nil
+}
+
+// loadLastWindow returns the window before this one. It is empty if none is remembered.
+func (l *listing) loadLastWindow(ctx context.Context) (*deliveredWindow, error) {
+	if l.lastWindow != nil {
+		return l.lastWindow, nil
+	}
+	windows, _, err := l.deliveredWindows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.lastWindow = &deliveredWindow{}
+	if len(windows) > 0 {
+		l.lastWindow = windows[len(windows)-1]
+	}
+	return l.lastWindow, nil
 }
 
 // rowsSince counts how often each row has come since a window. An equal row may be a new

@@ -91,11 +91,8 @@ func (r *Run) deliverFiltered(ctx context.Context, page filteredPage) error {
 func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(grace):
-			cancel()
-		case <-longer.Done():
-		}
+		pause(longer, grace, nil)
+		cancel()
 	})
 	return longer, func() {
 		stop()

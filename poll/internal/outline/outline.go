@@ -25,8 +25,8 @@ type Path uint64
 // Paths is a set of members.
 type Paths map[Path]bool
 
-// And returns the members of both sets.
-func (p Paths) And(other Paths) Paths {
+// Union returns the members that are in either set.
+func (p Paths) Union(other Paths) Paths {
 	both := Paths{}
 	maps.Copy(both, p)
 	maps.Copy(both, other)
