@@ -128,17 +128,10 @@ func describe(suspects []sighting) string {
 	for _, s := range suspects[:min(len(suspects), maxNamesakes)] {
 		var spaces []string
 		for _, space := range s.elsewhere {
-			spaces = append(spaces, namespaceInWords(space))
+			spaces = append(spaces, xpath.SpaceInWords(space))
 		}
 		clauses = append(clauses, fmt.Sprintf("the path asks for %s in %s, but the document has it in %s",
-			s.wanted.Local, namespaceInWords(s.wanted.Space), strings.Join(spaces, " and ")))
+			s.wanted.Local, xpath.SpaceInWords(s.wanted.Space), strings.Join(spaces, " and ")))
 	}
 	return strings.Join(clauses, "; ")
-}
-
-func namespaceInWords(space string) string {
-	if space == "" {
-		return "no namespace"
-	}
-	return fmt.Sprintf("the namespace %.200q", space)
 }

@@ -71,7 +71,10 @@ func (t Template) Expand(place Place, resolve Resolver) (string, error) {
 		if i == len(t.expressions) {
 			break
 		}
-		name := optionalPipe.ReplaceAllString(t.expressions[i], "")
+		name := t.expressions[i]
+		if strings.Contains(name, "|") { // most have no pipe, and this runs for each call
+			name = optionalPipe.ReplaceAllString(name, "")
+		}
 		value, err := resolve(name)
 		if err == nil {
 			value, err = place(out.String(), value, t.text[i+1], i+1 == len(t.expressions))

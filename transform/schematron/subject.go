@@ -54,10 +54,7 @@ func isInSpaceOf(step xpath.Step, n *xmltree.Node) bool {
 // notForDocument is the finding for a document that every set excludes.
 func notForDocument(doc *xmltree.Node) saga.Finding {
 	root := doc.FirstElement()
-	space := "no namespace"
-	if root.Space() != "" {
-		space = fmt.Sprintf("the namespace %.200q", root.Space())
-	}
+	space := xpath.SpaceInWords(root.Space())
 	text := fmt.Sprintf("No rule applies: the rules are for another kind of document. Its root is %.200s in %s.", root.Local(), space)
 	return saga.Finding{ID: "SCHEMATRON", Flag: "fatal", Text: text, Location: "/"}
 }

@@ -1,6 +1,7 @@
 package xpath
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +12,14 @@ import (
 type Name struct {
 	Kind         xmltree.Kind
 	Space, Local string
+}
+
+// SpaceInWords names a namespace in an error.
+func SpaceInWords(space string) string {
+	if space == "" {
+		return "no namespace"
+	}
+	return fmt.Sprintf("the namespace %.200q", space)
 }
 
 // Names returns the whole names that an expression from [Compile] tests for, each
